@@ -1,0 +1,72 @@
+"""The commands' flags."""
+
+import argparse
+from typing import NoReturn
+
+from zoo import formats
+from zoo.cli import commands
+from zoo.errors import ZooError
+from zoo.training.recipes import MODELS, PRESETS
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ZooError(f"{message} (see {self.prog} --help)")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="zoo", description="Biomedical information extraction: entities, links and relations.")
+    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, about: str) -> argparse.ArgumentParser:
+        # No abbreviations: a flag added later must not break a command that works today.
+        command = subparsers.add_parser(name, help=about, description=about, allow_abbrev=False)
+        command.set_defaults(command=getattr(commands, name))
+        return command
+
+    train = add("train", "Train a model. The same command resumes an interrupted run.")
+    train.add_argument("--model", required=True, metavar="NAME", help=", ".join(MODELS))
+    train.add_argument("--stage", help="pretrain or finetune (default: all of the model's stages)")
+    train.add_argument("--preset", default="standard", help=f"{', '.join(PRESETS)} (default: standard)")
+    train.add_argument(
+        "--data", nargs="+", action="extend", default=[], metavar="CORPUS|PATH", help="default: gutbrainie"
+    )
+    train.add_argument("--dev", metavar="PATH", help="default: the corpus's dev split, or a tenth of your files")
+    train.add_argument("--vocabulary", metavar="CORPUS|PATH", help="a linker's concepts (default: the data's own)")
+    train.add_argument("--backbone", metavar="HUB_NAME|DIR", help="a BERT, RoBERTa or ELECTRA model")
+    train.add_argument("--init", metavar="CHECKPOINT", help="start from a checkpoint of this or any other model")
+    train.add_argument("--output", metavar="DIR", help="default: checkpoints/MODEL[-STAGE][-PRESET]")
+    train.add_argument(
+        "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="such as epochs=3 or seed=1"
+    )
+
+    infer = add("infer", "Run checkpoints over texts.")
+    infer.add_argument("paths", nargs="*", metavar="PATH", help="input files; - is standard input")
+    infer.add_argument("--text", help="a text to read, in place of files")
+    infer.add_argument("--checkpoint", action="append", default=[], metavar="DIR", help="one for each stage, in order")
+    infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link to these concepts, not the checkpoint's")
+    _add_formats(infer)
+
+    evaluate = add("evaluate", "Score predictions against gold annotations.")
+    evaluate.add_argument("predictions", metavar="PREDICTIONS", help="a file, or a submission's folder")
+    evaluate.add_argument("--gold", required=True, metavar="PATH", help="a file, or a corpus name for its dev split")
+    evaluate.add_argument("--protocol", default="exact", help="exact (default), or gutbrainie: the official rules")
+    evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+
+    convert = add("convert", "Write documents in another format.")
+    convert.add_argument("paths", nargs="+", metavar="PATH", help="input files; - is standard input")
+    _add_formats(convert)
+
+    data = add("data", "List the corpora, or download and check one.")
+    data.add_argument("corpus", nargs="?", metavar="CORPUS")
+
+    add("models", "List the models, their papers and their stages.")
+    return top
+
+
+def _add_formats(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--output", metavar="PATH", help="its ending picks the format (default: standard output)")
+    command.add_argument("--from", dest="source", metavar="FORMAT", help=", ".join(formats.READERS))
+    command.add_argument("--to", metavar="FORMAT", help=", ".join(formats.WRITABLE))
+    command.add_argument("--team", default="zoo", help="a submission's team id (default: zoo)")
+    command.add_argument("--run", default="run1", help="a submission's run id (default: run1)")

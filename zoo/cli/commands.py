@@ -1,0 +1,115 @@
+"""What each command does. Those that need torch import it themselves, so that the others start at once."""
+
+import json
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+
+from zoo import formats
+from zoo.corpora import CORPORA
+from zoo.corpora.corpus import fault_in
+from zoo.document import Document
+from zoo.errors import ZooError, unknown
+from zoo.progress import progress
+from zoo.training.recipes import MODELS
+
+log = logging.getLogger(__name__)
+
+
+def train(arguments: Namespace) -> None:
+    from zoo.training import run
+
+    try:
+        run.train(run.Request(**{field.name: getattr(arguments, field.name) for field in fields(run.Request)}))
+    except KeyboardInterrupt:
+        log.info("the same command resumes this run")
+        raise
+
+
+def infer(arguments: Namespace) -> None:
+    if arguments.text is not None and arguments.paths:
+        raise ZooError("give files or --text, not both")
+    if arguments.text is None and not arguments.paths:
+        if sys.stdin.isatty():
+            raise ZooError("nothing to read: give files, - for standard input, or --text")
+        arguments.paths = ["-"]
+    documents = _read(arguments) if arguments.paths else [Document("1", arguments.text)]
+    formats.output_format(arguments.output, arguments.to)  # a mistake shows before the models load
+
+    from zoo.pipeline import Pipeline
+
+    _write(Pipeline.load(*arguments.checkpoint, vocabulary=arguments.vocabulary).stream(documents), arguments)
+
+
+def convert(arguments: Namespace) -> None:
+    _write(_read(arguments), arguments)
+
+
+def _read(arguments: Namespace) -> Iterable[Document]:
+    readers = [formats.read(path, arguments.source) for path in arguments.paths]  # a missing file shows at once
+    output = Path(arguments.output or "-")
+    if output.exists() and any(path != "-" and output.samefile(path) for path in arguments.paths):
+        raise ZooError(f"{output}: is an input too; choose another --output")
+    return chain.from_iterable(readers)
+
+
+def _write(documents: Iterable[Document], arguments: Namespace) -> None:
+    count = 0
+
+    def counted() -> Iterator[Document]:
+        nonlocal count
+        with progress("documents", None, "doc", disable=not arguments.output and sys.stdout.isatty()) as bar:
+            for count, document in enumerate(documents, 1):  # noqa: B007
+                yield document
+                bar.update()
+
+    formats.write(counted(), arguments.output, arguments.to, team=arguments.team, run=arguments.run)
+    if arguments.output:
+        log.info(f"{arguments.output}: {count} document{'s' * (count != 1)}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    from zoo.metrics import evaluation
+
+    corpus = CORPORA.get(arguments.gold)
+    gold = corpus.fetch(corpus.splits["dev"]) if corpus else Path(arguments.gold)
+    results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol)
+    if arguments.json:
+        print(json.dumps(results, indent=1))
+        return
+    names = {"ner": "NER", "nerd": "NERD", "mre": "M-RE", "cre": "C-RE"}
+    rows = [
+        (names[task], *(f"{value:.4f}" for average in scores.values() for value in average.values()))
+        for task, scores in results.items()
+    ]
+    _print([("task", "micro P", "micro R", "micro F1", "macro P", "macro R", "macro F1"), *rows])
+
+
+def data(arguments: Namespace) -> None:
+    if arguments.corpus is None:
+        rows = [
+            (name, "yes" if all((c.folder / f.name).exists() for f in c.files) else "no", " ".join(c.splits), c.about)
+            for name, c in CORPORA.items()
+        ]
+        _print([("corpus", "on disk", "splits", "about"), *rows])
+        return
+    if arguments.corpus not in CORPORA:
+        raise unknown("corpus", arguments.corpus, CORPORA)
+    corpus = CORPORA[arguments.corpus]
+    for file in corpus.files:
+        if fault := fault_in(path := corpus.fetch(file), file):
+            raise ZooError(f"{path}: not the pinned file ({fault}); delete it to download it again")
+    print(corpus.folder)
+
+
+def models(arguments: Namespace) -> None:
+    rows = [(name, ", ".join(model.stages), model.paper, model.about) for name, model in MODELS.items()]
+    _print([("model", "stages", "paper", "about"), *rows])
+
+
+def _print(rows: list[tuple[str, ...]]) -> None:
+    print(*formats.table.aligned(rows), sep="\n")

@@ -1,0 +1,99 @@
+"""A named corpus: its pinned files, and how they reach the user's disk."""
+
+import gzip
+import hashlib
+import http.client
+import logging
+import os
+import tempfile
+import urllib.request
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from zoo import formats
+from zoo.document import Document
+from zoo.errors import ZooError, first_line
+from zoo.files import cache_folder, write_files
+from zoo.schema import Schema
+
+
+@dataclass(frozen=True)
+class File:
+    """One upstream file. `sha256` is of its bytes after decompression; `counts` are its documents and mentions."""
+
+    name: str
+    path: str
+    sha256: str | None = None
+    counts: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    about: str
+    origin: str  # a file's address is this, a slash, and its path
+    splits: dict[str, File]
+    vocabulary: File | None = None
+    schema: Schema | None = None  # None: whatever the training split uses
+    home: Path | None = None  # for a corpus that comes with the package
+
+    @property
+    def folder(self) -> Path:
+        return self.home or Path(os.environ.get("ZOO_DATA") or cache_folder() / "data") / self.name
+
+    @property
+    def files(self) -> list[File]:
+        return [*self.splits.values(), *filter(None, [self.vocabulary])]
+
+    def load(self, split: str) -> list[Document]:
+        return list(formats.read(self.fetch(self.splits[split])))
+
+    def fetch(self, file: File) -> Path:
+        """Where the file is on disk, after downloading it if need be."""
+        path = self.folder / file.name
+        if not path.exists():
+            url = f"{self.origin}/{file.path}"
+            content = _download(url, file.name)
+            if path.suffix == ".gz" and not url.endswith(".gz"):
+                content = gzip.compress(content, mtime=0)
+            with tempfile.TemporaryDirectory() as scratch:
+                write_files(Path(scratch), {file.name: content})
+                if fault := fault_in(Path(scratch) / file.name, file):
+                    raise ZooError(f"{url}: the download is not the pinned file ({fault}); nothing was kept")
+            write_files(self.folder, {file.name: content})
+        return path
+
+
+def fault_in(path: Path, file: File) -> str | None:
+    """Why the file at `path` is not the pinned one, if it is not."""
+    try:
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
+            return "its SHA-256 differs"
+        if file.counts:
+            mentions = [len(document.mentions or []) for document in formats.read(path)]
+            if (len(mentions), sum(mentions)) != file.counts:
+                return f"it has {len(mentions)} documents and {sum(mentions)} mentions, not {file.counts}"
+    except (ZooError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        return first_line(error).removeprefix(f"{path}: ")
+    return None
+
+
+def _download(url: str, name: str) -> bytes:
+    logging.getLogger(__name__).info(f"downloading {url}")
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            with tqdm(total=response.length, desc=name, unit="B", unit_scale=True, leave=False, delay=1) as bar:
+                chunks = []
+                while chunk := response.read(1 << 16):
+                    chunks.append(chunk)
+                    bar.update(len(chunk))
+            if response.length:
+                raise ConnectionError(f"the connection closed {response.length} bytes early")
+            return b"".join(chunks)
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", None) or first_line(error)
+        raise ZooError(f"cannot download {url}: {cause}; or set ZOO_DATA to a folder that has the corpus") from error

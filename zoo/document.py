@@ -1,0 +1,119 @@
+"""What every stage takes and returns. Offsets count code points into the document's text, end exclusive."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from zoo.errors import ZooError
+
+
+@dataclass
+class Segment:
+    """A named stretch of the text, such as the title."""
+
+    name: str
+    start: int
+    end: int
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Candidate:
+    """A concept that a linker considered, and the name by which it was found."""
+
+    id: str
+    name: str
+    score: float
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Mention:
+    start: int
+    end: int
+    text: str
+    label: str
+    concepts: list[str] = field(default_factory=list)
+    score: float | None = None
+    candidates: list[Candidate] | None = field(default=None, kw_only=True)
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Relation:
+    """`arguments` maps a role to the indices of the mentions that stand for it, and `concepts` a role to an id.
+
+    A relation whose `level` is "concept" holds between the concepts only, not between any two particular mentions.
+    """
+
+    predicate: str
+    arguments: dict[str, list[int]]
+    score: float | None = None
+    concepts: dict[str, str] | None = field(default=None, kw_only=True)
+    level: Literal["mention", "concept"] = field(default="mention", kw_only=True)
+    evidence: list[list[int]] | None = field(default=None, kw_only=True)
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Document:
+    """`None` for `mentions` or `relations` means "not annotated"; an empty list means "none"."""
+
+    id: str
+    text: str
+    segments: list[Segment] = field(default_factory=list)
+    mentions: list[Mention] | None = None
+    relations: list[Relation] | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+def titled(identifier: str, title: str, abstract: str) -> Document:
+    """The document whose text is the title, one space, and the abstract."""
+    text = f"{title} {abstract}"
+    return Document(identifier, text, [Segment("title", 0, len(title)), Segment("abstract", len(title) + 1, len(text))])
+
+
+def check_span(text: str, start: int, end: int, expected: str) -> None:
+    if not 0 <= start < end <= len(text):
+        raise ZooError(f"the offsets of {expected!r} do not mark a span within its text of {len(text)} characters")
+    if text[start:end] != expected:
+        raise ZooError(f"the offsets of {expected!r} point at {text[start:end][:80]!r}")
+
+
+def check(document: Document) -> Document:
+    """Raise a ZooError unless every offset and index in the document points where it says."""
+    mentions = document.mentions or []
+    for segment in document.segments:
+        if not 0 <= segment.start <= segment.end <= len(document.text):
+            raise ZooError(f"segment {segment.name!r} ({segment.start}-{segment.end}) lies outside the text")
+    for mention in mentions:
+        check_span(document.text, mention.start, mention.end, mention.text)
+    for relation in document.relations or []:
+        for role, indices in relation.arguments.items():
+            if not all(0 <= index < len(mentions) for index in indices):
+                raise ZooError(
+                    f"the {role} of a {relation.predicate!r} relation is {indices}, "
+                    f"but there are {len(mentions)} mentions, counted from 0"
+                )
+    return document
+
+
+def concepts_of(relation: Relation, mentions: list[Mention]) -> dict[str, str] | None:
+    """Each role's concept: the one that most of its mentions are linked to. None if a role has none."""
+    concepts = {}
+    for role, indices in relation.arguments.items():
+        votes = Counter(concept for index in indices for concept in mentions[index].concepts)
+        if not votes:
+            return None
+        concepts[role] = votes.most_common(1)[0][0]
+    return concepts
+
+
+def relinked(document: Document, mentions: list[Mention]) -> Document:
+    """The document with its mentions linked anew, and its mention-level relations following them."""
+    relations = document.relations and [
+        replace(relation, concepts=concepts_of(relation, mentions)) if relation.level == "mention" else relation
+        for relation in document.relations
+    ]
+    return replace(document, mentions=mentions, relations=relations)

@@ -1,0 +1,29 @@
+"""Typed access to the fields of a JSON record, with errors that name the field."""
+
+from typing import Any
+
+from zoo.errors import ZooError
+
+REQUIRED: Any = object()
+_KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
+
+
+def expect(value: Any, kind: type, what: str) -> Any:
+    if isinstance(value, bool) or not isinstance(value, (int, float) if kind is float else kind):
+        raise ZooError(f"{what} must be {_KINDS[kind]}, not {repr(value)[:40]}")
+    return value
+
+
+def get(record: dict[str, Any], key: str, kind: type, default: Any = REQUIRED) -> Any:
+    """`record[key]`, which must be of `kind`. A null counts as missing."""
+    if record.get(key) is not None:
+        return expect(record[key], kind, repr(key))
+    if default is REQUIRED:
+        raise ZooError(f"{key!r} is missing (the keys are: {', '.join(list(record)[:12]) or 'none'})")
+    return default
+
+
+def get_list(record: dict[str, Any], key: str, kind: type) -> Any:
+    """The list of `kind` under `key`, or None if there is none."""
+    items = get(record, key, list, None)
+    return items and [expect(item, kind, f"each item of {key!r}") for item in items]

@@ -1,0 +1,108 @@
+"""Our own format: one JSON object a line. Keys that we do not know are kept in `extra` and written back."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import fields, is_dataclass
+from typing import IO, Any
+
+from zoo.document import Candidate, Document, Mention, Relation, Segment, check
+from zoo.errors import ZooError, at, unknown
+from zoo.files import parse_json
+from zoo.formats.fields import expect, get, get_list
+
+
+def read(lines: Iterable[str], name: str) -> Iterator[Document]:
+    row = 0
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            row += 1
+            with at(f"line {number}"):
+                document = check(_document(expect(parse_json(line.rstrip()), dict, "each line"), row))
+            yield document
+
+
+def write(documents: Iterable[Document], file: IO[str]) -> None:
+    for document in documents:
+        line = json.dumps(_plain(document), ensure_ascii=False)
+        file.write(line.translate(_LINE_BREAKS) + "\n")
+        file.flush()
+
+
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some line readers split at these
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    record = {}
+    for field in fields(value):
+        item = getattr(value, field.name)
+        if field.name == "extra":
+            record |= {key: extra for key, extra in item.items() if key not in record}
+        elif item != field.default or isinstance(value, Document):
+            record[field.name] = _plain(item)
+    return record
+
+
+def _extra(record: dict[str, Any], kind: type) -> dict[str, Any]:
+    known = {field.name for field in fields(kind)} - {"extra"}
+    for key in record.keys() - known:
+        if key.strip().lower() in known - record.keys():  # kept as an extra, "Mentions" would read as no mentions
+            raise ZooError(f"the key {key!r} must be spelled {key.strip().lower()!r}")
+    return {key: value for key, value in record.items() if key not in known}
+
+
+def _document(record: dict[str, Any], row: int) -> Document:
+    extra = _extra(record, Document)
+    text = get(record, "text", str)
+    identifier = row if record.get("id") is None else record["id"]
+    mentions, relations = get_list(record, "mentions", dict), get_list(record, "relations", dict)
+    return Document(
+        str(identifier) if type(identifier) is int else expect(identifier, str, "'id'"),
+        text,
+        [
+            Segment(get(s, "name", str), get(s, "start", int), get(s, "end", int), extra=_extra(s, Segment))
+            for s in get_list(record, "segments", dict) or []
+        ],
+        mentions and [_mention(mention, text) for mention in mentions],
+        relations and [_relation(relation) for relation in relations],
+        get(record, "metadata", dict, {}),
+        extra=extra,
+    )
+
+
+def _mention(record: dict[str, Any], text: str) -> Mention:
+    start, end = get(record, "start", int), get(record, "end", int)
+    candidates = get_list(record, "candidates", dict)
+    return Mention(
+        start,
+        end,
+        get(record, "text", str, text[start:end]),
+        get(record, "label", str),
+        get_list(record, "concepts", str) or [],
+        get(record, "score", float, None),
+        candidates=candidates
+        and [
+            Candidate(get(c, "id", str), get(c, "name", str), get(c, "score", float), extra=_extra(c, Candidate))
+            for c in candidates
+        ],
+        extra=_extra(record, Mention),
+    )
+
+
+def _relation(record: dict[str, Any]) -> Relation:
+    arguments, concepts = get(record, "arguments", dict), get(record, "concepts", dict, None)
+    level = get(record, "level", str, "mention")
+    if level not in ("mention", "concept"):
+        raise unknown("level", level, ["mention", "concept"])
+    return Relation(
+        get(record, "predicate", str),
+        {role: get_list(arguments, role, int) or [] for role in arguments},
+        get(record, "score", float, None),
+        concepts=concepts and {role: get(concepts, role, str) for role in concepts},
+        level=level,
+        evidence=get_list(record, "evidence", list),
+        extra=_extra(record, Relation),
+    )

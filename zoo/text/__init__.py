@@ -1,0 +1,1 @@
+"""Tokens <-> characters, windows and sentences."""

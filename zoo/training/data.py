@@ -1,0 +1,93 @@
+"""A named corpus or the user's files -> the documents of one stage, and their schema."""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from zoo import formats
+from zoo.corpora import CORPORA, vocabulary_path
+from zoo.document import Document
+from zoo.errors import ZooError, unknown
+from zoo.schema import Schema
+from zoo.tasks.task import digest, tell
+from zoo.training.recipes import Recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Data:
+    train: list[Document]
+    dev: list[Document]
+    schema: Schema
+    vocabulary: Path | None
+
+
+def load(sources: Sequence[str], dev_path: str | None, vocabulary: str | None, recipe: Recipe, needs: str) -> Data:
+    train: list[Document] = []
+    dev = list(formats.read(dev_path)) if dev_path else []
+    for source in sources:
+        if corpus := CORPORA.get(source):
+            qualities = [split for split in corpus.splits if split not in ("dev", "test")]
+            for split in ["train"] if qualities == ["train"] else recipe.splits:
+                if split not in qualities:
+                    raise unknown(f"training split of {source}:", split, qualities)
+                train += corpus.load(split)
+            dev += [] if dev_path else corpus.load("dev")
+            vocabulary = vocabulary or (source if corpus.vocabulary else None)
+        elif source == "-" or Path(source).exists():
+            train += formats.read(source)
+        else:
+            raise ZooError(f"{source}: no such file, and no such corpus ({', '.join(CORPORA)})")
+
+    train = _annotated(train, needs, ", ".join(sources))
+    schema = Schema.of(train)
+    if len(sources) == 1 and sources[0] in CORPORA:
+        schema = CORPORA[sources[0]].schema or schema
+    if dev or dev_path:
+        dev = _annotated(dev, needs, dev_path or "the dev split")
+        if new := sorted(set(Schema.of(dev).labels) - set(schema.labels)):
+            log.warning(f"dev has labels that training lacks, so they cannot be learnt: {', '.join(new)}")
+            schema = replace(schema, labels=tuple(sorted([*schema.labels, *new])))
+        known = {digest(document) for document in train}
+        tell(sum(digest(document) in known for document in dev), "dev documents that are in the training data too")
+    else:
+        train, dev = _split(train, needs)
+    if recipe.holdout:
+        fold, folds = map(int, recipe.holdout.split("/"))
+        train = [document for document in train if int(digest(document), 16) % folds != fold - 1]
+    return Data(train, dev, schema, vocabulary_path(vocabulary) if vocabulary and needs == "concepts" else None)
+
+
+def _has(document: Document, needs: str) -> bool:
+    if needs == "concepts":
+        return any(mention.concepts for mention in document.mentions or [])
+    return bool(getattr(document, needs))
+
+
+def _annotated(documents: list[Document], needs: str, source: str) -> list[Document]:
+    """A document that is not annotated is no negative example."""
+    if not any(_has(document, needs) for document in documents):
+        raise ZooError(f"{source}: no document has {needs}, which this model learns from")
+    kept = [d for d in documents if d.mentions is not None and (needs != "relations" or d.relations is not None)]
+    tell(len(documents) - len(kept), f"{source}: documents left out, as they are not annotated with {needs}")
+    return kept
+
+
+def _split(documents: list[Document], needs: str) -> tuple[list[Document], list[Document]]:
+    """Hold out a tenth of the texts: the same tenth for every seed and model, and with something to score."""
+    useful = {digest(document) for document in documents if _has(document, needs)}
+    if len(useful) < 2:
+        raise ZooError(f"only one document has {needs}, so none can be held out; give more, or --dev")
+    texts = sorted({digest(document) for document in documents})
+    random.Random(0).shuffle(texts)
+    held = set(texts[: max(len(texts) // 10, 1)])
+    if not held & useful:
+        held.add(min(useful))
+    elif useful <= held:
+        held.remove(min(useful))
+    dev = [document for document in documents if digest(document) in held]
+    log.info(f"no --dev: holding out {len(dev)} of the {len(documents)} documents")
+    return [document for document in documents if digest(document) not in held], dev

@@ -1,0 +1,122 @@
+"""Every model's stages and presets, as data. A row names settings of `Recipe`, or of the model's own `Options`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Row = dict[str, Any]
+PRESETS = ("standard", "paper", "debug")
+NOISY, EXPERT = ("silver", "bronze"), ("gold", "platinum")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The trainer's settings."""
+
+    backbone: str = "intfloat/e5-small-v2"
+    splits: tuple[str, ...] = EXPERT  # of a corpus that is split by quality; other data is used whole
+    holdout: str = ""  # "K/N" leaves out the Kth of N folds of the training documents
+    epochs: int = 5
+    steps: int = 0  # at most so many in an epoch; 0: no limit
+    batch_tokens: int = 1100
+    batch_size: int = 0  # at most so many examples in a step; 0: no limit
+    learning_rate: float = 1.2e-4
+    head_learning_rate: float = 6e-4
+    warmup: float = 0.06  # the share of training in which the rates rise; then they fall to 0
+    weight_decay: float = 0.01
+    dropout: float = 0.1
+    attention_dropout: float = 0.0  # it takes attention off the fused kernel on a CPU
+    freeze_embeddings: bool = True  # the word embeddings; markers always learn
+    window: int = 512
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Model:
+    about: str
+    paper: str
+    needs: Literal["mentions", "concepts", "relations"]  # what its training documents must have
+    stages: dict[str, Row]  # the standard preset, in order
+    paper_preset: Row
+    paper_stages: dict[str, Row] = field(default_factory=dict)
+    debug_preset: Row = field(default_factory=dict)
+
+    def row(self, stage: str, preset: str) -> Row:
+        if preset == "paper":
+            return self.stages[stage] | _PAPER | self.paper_preset | self.paper_stages.get(stage, {})
+        return self.stages[stage] | (_DEBUG | self.debug_preset if preset == "debug" else {})
+
+
+_DEBUG: Row = {
+    "backbone": "tiny",
+    "epochs": 8,
+    "steps": 8,
+    "batch_tokens": 256,
+    "learning_rate": 5e-3,
+    "head_learning_rate": 1e-2,
+    "dropout": 0.0,
+    "freeze_embeddings": False,
+    "precision": "fp32",
+}
+_PAPER: Row = {
+    "backbone": "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract",
+    "batch_size": 16,
+    "batch_tokens": 1_000_000,
+    "learning_rate": 2e-5,
+    "head_learning_rate": 2e-5,
+    "attention_dropout": 0.1,
+    "freeze_embeddings": False,
+}
+# The paper's gold collection is what the 2025 files call gold and platinum. It trains its taggers in one stage.
+_PAPER_TAGGING: Row = {
+    "backbone": "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext",
+    "splits": ("silver", *EXPERT),
+    "tune_threshold": False,
+}
+_ONE_STAGE = {"pretrain": {"epochs": 0}, "finetune": {"epochs": 30}}
+_TAGGING: dict[str, Row] = {
+    "pretrain": {"splits": NOISY, "epochs": 2},
+    "finetune": {"splits": EXPERT, "epochs": 5, "learning_rate": 1e-4, "head_learning_rate": 4e-4},
+}
+
+MODELS = {
+    "tagger": Model("typed BIO tags; several vote", "TWIX, 5.2.1", "mentions", _TAGGING, _PAPER_TAGGING, _ONE_STAGE),
+    "term-extractor": Model("spans with no type", "TWIX, 4.2", "mentions", _TAGGING, _PAPER_TAGGING, _ONE_STAGE),
+    "term-classifier": Model(
+        "types a span, or rejects it",
+        "TWIX, 4.2",
+        "mentions",
+        {"finetune": {"epochs": 4, "learning_rate": 1e-4}},
+        _PAPER_TAGGING
+        | {"epochs": 10, "learning_rate": 1e-6, "head_learning_rate": 1e-6}
+        | {"markers": "inline", "context": 512, "boundaries": False, "random_negatives": 1.0, "near_negatives": 0.0},
+    ),
+    "dual-encoder": Model(
+        "retrieves a mention's concepts",
+        "TWIX, 4.3",
+        "concepts",
+        {"finetune": {"epochs": 4, "learning_rate": 6e-5, "batch_tokens": 1500}},
+        {"epochs": 5, "towers": 2, "context": 512, "pooling": "marker", "entries": "joined", "aliases": False}
+        | {"normalize": False, "temperature": 1.0, "random_negatives": 10, "mined_negatives": 0},
+    ),
+    "cross-encoder": Model(
+        "reranks close candidates in context",
+        "TWIX, 4.3",
+        "concepts",
+        {"finetune": {"epochs": 2, "learning_rate": 6e-5}},
+        {"epochs": 4, "context": 512, "train_candidates": 20, "candidates": 10, "cascade": False, "per_name": 0},
+    ),
+    "atlop": Model(
+        "document-level relations",
+        "Zhou et al., 2021; TWIX, 4.4",
+        "relations",
+        {
+            "pretrain": {"splits": NOISY, "epochs": 2, "batch_tokens": 1200},
+            "finetune": {"epochs": 5, "batch_tokens": 1200, "learning_rate": 8e-5, "head_learning_rate": 3e-4},
+        },
+        {"backbone": "FacebookAI/roberta-large", "batch_size": 4, "learning_rate": 5e-5, "head_learning_rate": 1e-4}
+        | {"typed_markers": False, "pair_features": False, "tune_threshold": False},
+        {"pretrain": {"epochs": 10}, "finetune": {"epochs": 100}},
+        {"group_size": 8},
+    ),
+}

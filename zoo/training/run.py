@@ -1,0 +1,173 @@
+"""One `zoo train` command: its stages in order, each from the one before."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from zoo import tasks
+from zoo.errors import ZooError, unknown
+from zoo.models.encoder import Encoder
+from zoo.schema import Schema
+from zoo.tasks.backbone import Backbone
+from zoo.tasks.task import Material, Task, digest
+from zoo.training import data, settings, state
+from zoo.training.recipes import MODELS, PRESETS, Recipe
+from zoo.training.trainer import fit
+from zoo.weights import checkpoint, pretrained, tiny
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command's flags."""
+
+    model: str
+    stage: str | None = None
+    preset: str = "standard"
+    data: Sequence[str] = ()
+    dev: str | None = None
+    vocabulary: str | None = None
+    backbone: str | None = None
+    init: str | None = None
+    output: str | None = None
+    set: Sequence[str] = ()
+
+
+@dataclass
+class Stage:
+    name: str
+    recipe: Recipe
+    options: Any
+    data: data.Data
+    folder: Path
+    about: dict[str, Any]  # for the checkpoint's config
+
+
+def train(request: Request) -> Path:
+    """Train, resume, or find the work done. Returns the checkpoint's folder."""
+    stages = _plan(request)
+    todo = [not _is_done(stage) for stage in stages]  # any folder in the way is found before the first step
+    init = request.init
+    for stage, pending in zip(stages, todo, strict=True):
+        if pending and todo[-1]:
+            _train(request, stage, init)
+        init = str(stage.folder)
+    log.info(f"the checkpoint is {'' if todo[-1] else 'already '}in {stages[-1].folder}")
+    return stages[-1].folder
+
+
+def _plan(request: Request) -> list[Stage]:
+    if request.model not in MODELS:
+        raise unknown("model", request.model, MODELS)
+    model = MODELS[request.model]
+    if request.preset not in PRESETS:
+        raise unknown("preset", request.preset, PRESETS)
+    if request.stage not in (None, *model.stages):
+        raise unknown(f"stage of {request.model}:", request.stage, model.stages)
+    sources = list(request.data) or ["examples" if request.preset == "debug" else "gutbrainie"]
+    assignments = [f"backbone={request.backbone}"] * bool(request.backbone) + list(request.set)
+    name = "-".join(filter(None, [request.model, request.stage, request.preset != "standard" and request.preset]))
+    output = Path(request.output or Path("checkpoints") / name)
+
+    resolved = {
+        stage: settings.resolve(model.row(stage, request.preset), assignments, tasks.TASKS[request.model].Options)
+        for stage in ([request.stage] if request.stage else model.stages)
+    }
+    names = [stage for stage, (recipe, _) in resolved.items() if recipe.epochs]
+    if not names:
+        raise ZooError(f"nothing to train: the stage has 0 epochs in the {request.preset} preset")
+    before, backbone = "", None
+    if request.init:
+        config = checkpoint.read_config(Path(request.init))
+        before, backbone = f"{config.get('run')} {config.get('epoch')}", config.get("backbone")
+        if request.backbone and backbone and request.backbone != backbone["name"]:
+            raise ZooError(f"{request.init} was trained from {backbone['name']}, so --backbone cannot change it")
+    elif request.stage not in (None, next(iter(model.stages))):
+        log.warning(f"no --init: {request.stage} starts from the plain backbone")
+
+    stages = []
+    for stage in names:
+        recipe, options = resolved[stage]
+        recipe = replace(recipe, backbone=backbone["name"]) if backbone else recipe
+        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs)
+        vocabulary = documents.vocabulary and documents.vocabulary.is_file() and documents.vocabulary.read_bytes()
+        identity = (request.model, stage, recipe, options, before, documents.train, documents.dev, vocabulary)
+        before = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+        about = {
+            "stage": stage,
+            "preset": request.preset,
+            "data": sources,
+            "init": request.init,
+            "seed": recipe.seed,
+            "recipe": asdict(recipe),
+            "run": before,
+        }
+        stages.append(Stage(stage, recipe, options, documents, output if stage == names[-1] else output / stage, about))
+    return stages
+
+
+def _is_done(stage: Stage) -> bool:
+    """Whether the stage's folder holds its finished result. Another run's is never overwritten, but for a debug one."""
+    folder, run = stage.folder, stage.about["run"]
+    if folder.is_file():
+        raise ZooError(f"{folder}: is a file, but a checkpoint is a folder")
+    if (folder / state.FILE).exists():
+        if state.State.peek(folder).run != run:
+            raise ZooError(f"{folder}: holds an unfinished run with other settings or data; choose another --output")
+        return False
+    if not any((folder / name).exists() for name in (checkpoint.CONFIG, checkpoint.WEIGHTS)):
+        return False
+    config = checkpoint.read_config(folder)
+    if config.get("run") != run and not config.get("preset") == stage.about["preset"] == "debug":
+        raise ZooError(f"{folder}: holds a checkpoint with other settings or data; choose another --output")
+    return config.get("run") == run
+
+
+def _train(request: Request, stage: Stage, init: str | None) -> None:
+    recipe, documents = stage.recipe, stage.data
+    task, origin = _build(tasks.TASKS[request.model], stage, init)
+    log.info(
+        f"{task.name} {stage.name}: {len(documents.train)} training and {len(documents.dev)} dev documents, "
+        f"from {init or recipe.backbone}, on {task.backbone.device} in {'bf16' if task.backbone.bf16 else 'fp32'}"
+    )
+    stage.folder.mkdir(parents=True, exist_ok=True)
+    task.trained_on |= {digest(document) for document in documents.train}
+    with torch.no_grad():
+        task.eval().prepare(Material(documents.train, documents.dev, documents.vocabulary, tasks.load_frozen))
+    fit(task, recipe, documents.dev, stage.folder, stage.about | {"backbone": origin})
+
+
+def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict[str, Any]]:
+    """The model with its first weights, and its backbone's name and revision."""
+    recipe, schema = stage.recipe, stage.data.schema
+    torch.manual_seed(recipe.seed)
+    if init is None:
+        if recipe.backbone == tiny.NAME:
+            texts = [document.text for document in stage.data.train]
+            encoder, tokenizer, origin = tiny.build(texts, recipe.dropout, recipe.attention_dropout)
+        else:
+            encoder, tokenizer, origin = pretrained.load(recipe.backbone, recipe.dropout, recipe.attention_dropout)
+        return kind(Backbone(encoder, tokenizer, recipe.window), schema, stage.options).place(recipe.precision), origin
+
+    earlier = tasks.load(init)
+    config = replace(earlier.backbone.encoder.config, dropout=recipe.dropout, attention_dropout=recipe.attention_dropout)
+    encoder = Encoder(config)
+    encoder.load_state_dict(earlier.backbone.encoder.state_dict())
+    known = earlier.schema
+    fits = type(earlier) is kind and {*schema.labels} <= {*known.labels} and {*schema.predicates} <= {*known.predicates}
+    if fits:
+        schema = Schema(known.labels, tuple(sorted({*known.triples, *schema.triples})), schema.level)
+    task = kind(Backbone(encoder, earlier.backbone.tokenizer, recipe.window), schema, stage.options)
+    shapes = [{key: weight.shape for key, weight in model.state_dict().items()} for model in (earlier, task)]
+    if fits and shapes[0] == shapes[1]:
+        task.load_state_dict(earlier.state_dict())
+    else:
+        log.info(f"{init}: taking its encoder only, as its head is for another model, other labels or other settings")
+    task.trained_on = earlier.trained_on
+    return task.place(recipe.precision), checkpoint.read_config(Path(init))["backbone"]

@@ -1,0 +1,108 @@
+"""The training loop, for every model."""
+
+import logging
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from zoo import tasks
+from zoo.batching import fill
+from zoo.document import Document
+from zoo.errors import ZooError
+from zoo.progress import progress
+from zoo.tasks.task import Task
+from zoo.training import state as resume
+from zoo.training.recipes import Recipe
+from zoo.training.state import State
+
+SAVE_EVERY = 120  # seconds: the most that an interruption costs
+BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+log = logging.getLogger(__name__)
+
+
+def fit(task: Task, recipe: Recipe, dev: list[Document], folder: Path, about: dict[str, Any]) -> None:
+    """Train a prepared task, and keep the epoch with the best dev score in `folder`. Resumes what it finds there."""
+    optimizer = _optimizer(task, recipe)
+    state = State(about["run"])
+    if (folder / resume.FILE).exists():
+        state = State.restore(folder, task, optimizer)
+        log.info(f"resuming at epoch {state.epoch + 1}, step {state.step}")
+    name, started, saved = f"{task.name} {about['stage']}", time.monotonic(), time.monotonic()
+    bar = None
+
+    while state.epoch < recipe.epochs:
+        if state.step == 0:
+            with torch.no_grad():
+                state.mined = task.eval().mine()
+        batches = _batches(task, recipe, state)
+        if bar is None:
+            bar = progress(name, recipe.epochs, "epoch", initial=state.epoch + state.step / len(batches),
+                           bar_format=BAR, smoothing=0)  # fmt: skip
+        task.train()
+        losses = []
+        for batch in batches[state.step :]:
+            losses.append(_step(task, optimizer, recipe, state, batch, len(batches)))
+            state.step += 1
+            bar.set_postfix_str(f"epoch {state.epoch + 1}/{recipe.epochs}, loss {losses[-1]:.3f}", refresh=False)
+            bar.update(min(1 / len(batches), recipe.epochs - bar.n))
+            # Saved before the epoch's checkpoint too: a checkpoint with no state beside it is a finished one.
+            if state.step == len(batches) or time.monotonic() - saved > SAVE_EVERY:
+                state.save(folder, task, optimizer)
+                saved = time.monotonic()
+
+        with torch.no_grad():
+            scores = task.eval().validate(dev)
+        headline = next(iter(scores.values()))
+        if best := state.best is None or headline >= state.best:
+            state.best = headline
+            tasks.save(task, folder, about | {"epoch": state.epoch + 1, "dev": scores})
+        shown = ", ".join(f"{key} {value:.3f}" for key, value in (scores | task.tuned).items())
+        loss = f"loss {sum(losses) / len(losses):.4f}, " if losses else ""
+        minutes = (time.monotonic() - started) / 60
+        log.info(f"{name} epoch {state.epoch + 1}/{recipe.epochs}, {minutes:.1f} min: {loss}dev {shown}{' (kept)' * best}")
+        state.epoch, state.step = state.epoch + 1, 0
+
+    if bar is not None:
+        bar.close()
+    (folder / resume.FILE).unlink()
+
+
+def _optimizer(task: Task, recipe: Recipe) -> torch.optim.Optimizer:
+    groups = defaultdict(list)
+    for name, parameter in task.named_parameters():
+        parameter.requires_grad_(not (recipe.freeze_embeddings and name.endswith("encoder.words.weight")))
+        if parameter.requires_grad:
+            rate = recipe.learning_rate if ".encoder." in name else recipe.head_learning_rate
+            groups[rate, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
+    return torch.optim.AdamW(
+        [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()], fused=True
+    )
+
+
+def _batches(task: Task, recipe: Recipe, state: State) -> list[list[Any]]:
+    rng = random.Random(f"{recipe.seed} {state.epoch}")
+    examples = list(task.examples(rng, state.mined))
+    if not examples:
+        raise ZooError(f"the training data gives {task.name} no example to learn from")
+    rng.shuffle(examples)
+    batches = list(fill(examples, lambda example: example.tokens, recipe.batch_tokens, recipe.batch_size))
+    return batches[: recipe.steps or None]
+
+
+def _step(task: Task, optimizer: torch.optim.Optimizer, recipe: Recipe, state: State, batch: list, steps: int) -> float:
+    done = (state.epoch + (state.step + 0.5) / steps) / recipe.epochs
+    factor = done / recipe.warmup if done < recipe.warmup else (1 - done) / (1 - recipe.warmup)
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * factor
+    torch.manual_seed(random.Random(f"{recipe.seed} {state.epoch} {state.step}").getrandbits(63))
+    loss = task.loss(batch)
+    loss.backward()
+    if not torch.nn.utils.clip_grad_norm_(task.parameters(), 1.0).isfinite():
+        raise ZooError(f"training diverged at epoch {state.epoch + 1}, step {state.step + 1}; lower the learning rates")
+    optimizer.step()
+    optimizer.zero_grad()
+    return loss.item()

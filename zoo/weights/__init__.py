@@ -1,0 +1,1 @@
+"""Our checkpoints; Hugging Face weights and tokenizers."""

@@ -1,0 +1,62 @@
+"""Our checkpoint folder: `config.json`, `model.safetensors`, `tokenizer.json`, and what a model adds to them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import tokenizers
+from torch import Tensor
+
+from zoo import files
+from zoo.errors import ZooError
+from zoo.text.words import Tokenizer
+from zoo.weights.pretrained import reading
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+
+
+def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    return safetensors.torch.save({key: value.detach().cpu().contiguous() for key, value in tensors.items()}, metadata)
+
+
+def save(
+    folder: Path, config: dict[str, Any], weights: dict[str, Tensor], tokenizer: Tokenizer, more: dict[str, bytes]
+) -> None:
+    description = json.dumps({"format_version": FORMAT_VERSION} | config, indent=1) + "\n"
+    own = {TOKENIZER: tokenizer.inner.to_str().encode(), WEIGHTS: serialise(weights), CONFIG: description.encode()}
+    files.write_files(folder, more | own)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if not folder.is_dir():
+        raise ZooError(f"{folder}: no such checkpoint folder")
+    with reading(folder / CONFIG):
+        config = files.parse_json(files.lines(folder / CONFIG))
+        if not isinstance(config, dict) or "format_version" not in config:
+            raise ZooError("not a zoo checkpoint: it has no format_version")
+        if config["format_version"] != FORMAT_VERSION:
+            raise ZooError(f"has format version {config['format_version']}; this zoo reads {FORMAT_VERSION}: upgrade")
+    return config
+
+
+def read_weights(folder: Path, expected: dict[str, Tensor]) -> dict[str, Tensor]:
+    with reading(folder / WEIGHTS):
+        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        for key in sorted(weights.keys() ^ expected.keys()):
+            raise ZooError(f"the weight {key} is {'missing' if key in expected else 'not part of this model'}")
+        for key, weight in weights.items():
+            if weight.shape != expected[key].shape:
+                raise ZooError(f"the weight {key} has shape {list(weight.shape)}, unlike {CONFIG}")
+            if not weight.isfinite().all():
+                raise ZooError(f"the weight {key} holds values that are not finite")
+    return weights
+
+
+def read_tokenizer(folder: Path, vocab_size: int) -> Tokenizer:
+    with reading(folder / TOKENIZER):
+        tokenizer = Tokenizer(tokenizers.Tokenizer.from_file(str(folder / TOKENIZER)))
+        if tokenizer.inner.get_vocab_size() > vocab_size:
+            raise ZooError("has more tokens than the model has embeddings")
+    return tokenizer

@@ -1,0 +1,43 @@
+"""The few files of a hub model that we read."""
+
+import logging
+from pathlib import Path
+
+from zoo.errors import ZooError, first_line
+
+WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json")
+
+
+def download(name: str) -> tuple[Path, str]:
+    """The folder in the hub's cache that has the model, and its revision. The hub is not asked for a cached one."""
+    import huggingface_hub
+    from huggingface_hub import errors
+
+    def has(names: tuple[str, ...]) -> bool:
+        return any((folder / file).is_file() for file in names)
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries are not the user's business
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        if isinstance(cached, str):
+            folder = Path(cached).parent
+            if has(WEIGHTS) and has(TOKENIZERS):
+                return folder, folder.name
+        folder = Path(huggingface_hub.hf_hub_download(name, "config.json")).parent
+        # The tokenizer's main file comes last, so a download that was cut short is never taken for a whole one.
+        for choices in (WEIGHTS, ("tokenizer_config.json",), ("merges.txt",), TOKENIZERS):
+            for file in choices:
+                try:
+                    huggingface_hub.hf_hub_download(name, file)
+                    break
+                except errors.RemoteEntryNotFoundError:
+                    continue
+    except errors.HFValidationError as error:
+        raise ZooError(f"the backbone {name!r} is neither a folder nor a hub name") from error
+    except errors.RepositoryNotFoundError as error:
+        raise ZooError(f"the backbone {name!r} is not a folder, and the hub has no such public model") from error
+    except Exception as error:  # the client raises its transport's errors as they come
+        cause = first_line(error.__cause__ or error)
+        raise ZooError(f"the backbone {name!r} is not on disk, and the hub did not deliver it: {cause}") from error
+    return folder, folder.name
