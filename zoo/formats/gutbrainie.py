@@ -86,7 +86,8 @@ def to_document(identifier: str, article: dict[str, Any]) -> Document:
                     arguments[role] = [index.setdefault((mention.start, mention.end, mention.label), len(mentions))]
                     if arguments[role] == [len(mentions)]:  # an argument that `entities` does not list
                         mentions.append(mention)
-                    concepts |= {role: concept for concept in mention.concepts}
+                    if mention.concepts:
+                        concepts[role] = mention.concepts[0]
                 predicate = get(record, "predicate", str)
                 document.relations.append(
                     Relation(predicate, arguments, concepts=concepts if len(concepts) == 2 else None)
@@ -97,7 +98,8 @@ def to_document(identifier: str, article: dict[str, Any]) -> Document:
 def _add_listed_relations(document: Document, listed: Facts) -> int:
     """Where an article has no `relations`, place its offset-free ones. Returns how many were left out."""
     mentions, unplaced = document.mentions or [], 0
-    settled = bool(document.relations)  # bronze's offset-free lists hold stale and illegal triples
+    # Bronze's offset-free lists hold stale and illegal triples, so `relations` has the last word.
+    settled = {"mre": document.relations is not None, "cre": bool(document.relations)}
     for task in [task for task in _SIDE if task in listed]:
         document.relations = document.relations or []
         implied = set(facts(document)[task])
@@ -111,7 +113,7 @@ def _add_listed_relations(document: Document, listed: Facts) -> int:
                 ]
                 for role, (name, label) in sides.items()
             }
-            if settled:
+            if settled[task]:
                 unplaced += 1
             elif task == "cre":
                 concepts = {"subject": link.subject, "object": link.object}

@@ -36,7 +36,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if not is_dataclass(value):
         return value
-    record = {}
+    record: dict[str, Any] = {}
     for field in fields(value):
         item = getattr(value, field.name)
         if field.name == "extra":

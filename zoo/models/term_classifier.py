@@ -60,7 +60,9 @@ def loss(logits: Tensor, classes: Tensor) -> Tensor:
     return F.cross_entropy(logits, classes, reduction="sum") / max(len(classes), 1)
 
 
-def negatives(gold: Collection[Span], words: int, random_rate: float, near_rate: float, rng: random.Random) -> set[Span]:
+def negatives(
+    gold: Collection[Span], words: int, random_rate: float, near_rate: float, rng: random.Random
+) -> set[Span]:
     """Word spans that are no entity, at so many per gold span.
 
     Random ones have 1 to 5 words, as in the paper. A near miss is a gold span with one end moved by a word or two.

@@ -14,12 +14,16 @@ from zoo.schema import Schema
 from zoo.tasks.backbone import Backbone
 from zoo.tasks.classification import ClassifierTask
 from zoo.tasks.relations import AtlopTask
+from zoo.tasks.reranking import RerankerTask
+from zoo.tasks.retrieval import RetrieverTask
 from zoo.tasks.tagging import ExtractorTask, TaggerTask
 from zoo.tasks.task import Task
 from zoo.weights import checkpoint
 from zoo.weights.pretrained import reading
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (TaggerTask, ExtractorTask, ClassifierTask, AtlopTask)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (TaggerTask, ExtractorTask, ClassifierTask, RetrieverTask, RerankerTask, AtlopTask)
+}
 TRAINED_ON = "trained_on.txt"
 
 

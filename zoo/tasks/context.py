@@ -1,6 +1,12 @@
-"""A span with the tokens around it, for the models that read one mention a pass."""
+"""For the models that read one mention a pass: its context, and which mentions an epoch takes."""
+
+import random
+from collections.abc import Iterable
+from typing import TypeVar
 
 from zoo.tasks.task import tell
+
+Item = TypeVar("Item")
 
 
 def in_context(ids: list[int], span: tuple[int, int], context: int, most: int) -> tuple[list[int], tuple[int, int]]:
@@ -13,3 +19,8 @@ def in_context(ids: list[int], span: tuple[int, int], context: int, most: int) -
     before = min(before, max(room // 2, room - after))
     after = min(after, room - before)
     return ids[start - before : end + after], (before, before + end - start)
+
+
+def some_of_each(groups: Iterable[list[Item]], most: int, rng: random.Random) -> list[Item]:
+    """At most `most` of each group (0: all), so that a common name does not fill the epoch."""
+    return [item for group in groups for item in rng.sample(group, min(most or len(group), len(group)))]

@@ -134,7 +134,9 @@ class AtlopTask(Task):
             gold = [self._triples(relation, document.mentions or []) for relation in document.relations or []]
             learnt = set()
             for passage in self._passages(document):
-                rows = {(passage.entities[s], passage.entities[o]): p for p, (s, o) in enumerate(passage.pairs.tolist())}
+                rows = {
+                    (passage.entities[s], passage.entities[o]): p for p, (s, o) in enumerate(passage.pairs.tolist())
+                }
                 legal = self.legal[passage.features[:, 0], passage.features[:, 1]]
                 passage.positive = torch.zeros_like(legal)
                 for s, r, o in set().union(*gold):
@@ -150,7 +152,9 @@ class AtlopTask(Task):
 
     def _logits(self, passages: list[Passage]) -> list[Tensor]:
         logits = []
-        for passage, states in zip(passages, self.backbone.read([p.ids for p in passages], attention=True), strict=True):
+        for passage, states in zip(
+            passages, self.backbone.read([p.ids for p in passages], attention=True), strict=True
+        ):
             hidden, queries, keys = states.chunk(3, dim=1)
             opening, heads = self.tensor(passage.opening), (self.backbone.encoder.config.heads, -1)
             rows = atlop.attention_rows(queries[opening].unflatten(1, heads), keys.unflatten(1, heads))
@@ -172,7 +176,9 @@ class AtlopTask(Task):
             for (margins, passage), logits in zip(batch, self._logits([p for _, p in batch]), strict=True):
                 scores = atlop.margins(logits).cpu()
                 p, r = (scores > least).nonzero().T
-                for (s, o), predicate, margin in zip(passage.pairs[p].tolist(), r.tolist(), scores[p, r].tolist(), strict=True):
+                for (s, o), predicate, margin in zip(
+                    passage.pairs[p].tolist(), r.tolist(), scores[p, r].tolist(), strict=True
+                ):
                     triple = passage.entities[s], predicate, passage.entities[o]
                     margins[triple] = max(margin, margins.get(triple, margin))
         return found

@@ -45,6 +45,9 @@ class Words:
 
 
 class Tokenizer:
+    cls: int
+    sep: int
+
     def __init__(self, inner: tokenizers.Tokenizer):
         self.inner = inner
         inner.no_padding()
@@ -53,8 +56,9 @@ class Tokenizer:
         if isinstance(inner.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel):
             inner.pre_tokenizer.add_prefix_space = False  # `split` passes the spaces that are really there
         for names in (("[CLS]", "[SEP]"), ("<s>", "</s>")):
-            self.cls, self.sep = map(inner.token_to_id, names)
-            if self.cls is not None and self.sep is not None:
+            cls, sep = map(inner.token_to_id, names)
+            if cls is not None and sep is not None:
+                self.cls, self.sep = cls, sep
                 return
         raise ZooError("the tokenizer has neither [CLS] and [SEP] nor <s> and </s>")
 
@@ -65,6 +69,6 @@ class Tokenizer:
         encoding = self.inner.encode(pieces, is_pretokenized=True, add_special_tokens=False)
         first: dict[int, int] = {}  # a word that the tokenizer erases is no word
         for token, word in enumerate(encoding.word_ids):
-            first.setdefault(word, token)
+            first.setdefault(word or 0, token)
         ids = encoding.ids
         return Words([spans[w][0] for w in first], [spans[w][1] for w in first], [*first.values(), len(ids)], ids)

@@ -40,6 +40,7 @@ class Model:
     paper_preset: Row
     paper_stages: dict[str, Row] = field(default_factory=dict)
     debug_preset: Row = field(default_factory=dict)
+    helpers: dict[str, str] = field(default_factory=dict)  # a setting -> the model to train for it, if it is not set
 
     def row(self, stage: str, preset: str) -> Row:
         if preset == "paper":
@@ -86,7 +87,7 @@ MODELS = {
         "types a span, or rejects it",
         "TWIX, 4.2",
         "mentions",
-        {"finetune": {"epochs": 4, "learning_rate": 1e-4}},
+        {"finetune": {"epochs": 3, "learning_rate": 1e-4}},
         _PAPER_TAGGING
         | {"epochs": 10, "learning_rate": 1e-6, "head_learning_rate": 1e-6}
         | {"markers": "inline", "context": 512, "boundaries": False, "random_negatives": 1.0, "near_negatives": 0.0},
@@ -97,14 +98,15 @@ MODELS = {
         "concepts",
         {"finetune": {"epochs": 4, "learning_rate": 6e-5, "batch_tokens": 1500}},
         {"epochs": 5, "towers": 2, "context": 512, "pooling": "marker", "entries": "joined", "aliases": False}
-        | {"normalize": False, "temperature": 1.0, "random_negatives": 10, "mined_negatives": 0},
+        | {"normalize": False, "temperature": 1.0, "random_negatives": 10, "mined_negatives": 0, "per_name": 0},
     ),
     "cross-encoder": Model(
         "reranks close candidates in context",
         "TWIX, 4.3",
         "concepts",
-        {"finetune": {"epochs": 2, "learning_rate": 6e-5}},
+        {"finetune": {"epochs": 1, "learning_rate": 6e-5}},
         {"epochs": 4, "context": 512, "train_candidates": 20, "candidates": 10, "cascade": False, "per_name": 0},
+        helpers={"retriever": "dual-encoder"},
     ),
     "atlop": Model(
         "document-level relations",

@@ -53,6 +53,12 @@ def train(request: Request) -> Path:
     """Train, resume, or find the work done. Returns the checkpoint's folder."""
     stages = _plan(request)
     todo = [not _is_done(stage) for stage in stages]  # any folder in the way is found before the first step
+    for setting, helper in MODELS[request.model].helpers.items():
+        folder = stages[-1].folder / setting
+        if todo[-1] and not any(assignment.startswith(f"{setting}=") for assignment in request.set):
+            log.info(f"no --set {setting}=DIR: training a {helper} first")
+            shared = [a for a in request.set if a.partition("=")[0] in asdict(stages[-1].recipe)]
+            train(replace(request, model=helper, stage=None, output=str(folder), set=shared))
     init = request.init
     for stage, pending in zip(stages, todo, strict=True):
         if pending and todo[-1]:
@@ -71,9 +77,10 @@ def _plan(request: Request) -> list[Stage]:
     if request.stage not in (None, *model.stages):
         raise unknown(f"stage of {request.model}:", request.stage, model.stages)
     sources = list(request.data) or ["examples" if request.preset == "debug" else "gutbrainie"]
-    assignments = [f"backbone={request.backbone}"] * bool(request.backbone) + list(request.set)
-    name = "-".join(filter(None, [request.model, request.stage, request.preset != "standard" and request.preset]))
+    name = "-".join(filter(None, [request.model, request.stage, request.preset.replace("standard", "")]))
     output = Path(request.output or Path("checkpoints") / name)
+    assignments = [f"{setting}={output / setting}" for setting in model.helpers]
+    assignments += [f"backbone={request.backbone}"] * bool(request.backbone) + list(request.set)
 
     resolved = {
         stage: settings.resolve(model.row(stage, request.preset), assignments, tasks.TASKS[request.model].Options)
@@ -156,7 +163,9 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
         return kind(Backbone(encoder, tokenizer, recipe.window), schema, stage.options).place(recipe.precision), origin
 
     earlier = tasks.load(init)
-    config = replace(earlier.backbone.encoder.config, dropout=recipe.dropout, attention_dropout=recipe.attention_dropout)
+    config = replace(
+        earlier.backbone.encoder.config, dropout=recipe.dropout, attention_dropout=recipe.attention_dropout
+    )
     encoder = Encoder(config)
     encoder.load_state_dict(earlier.backbone.encoder.state_dict())
     known = earlier.schema

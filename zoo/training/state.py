@@ -21,8 +21,14 @@ class State:
     run: str  # a digest of the model, the recipe and the data
     epoch: int = 0
     step: int = 0  # how many of this epoch's batches are done
+    steps: int = 1  # and how many it has
     best: float | None = None
     mined: Tensor = field(default_factory=lambda: torch.zeros(0))
+
+    @property
+    def done(self) -> float:
+        """In epochs."""
+        return self.epoch + self.step / self.steps
 
     def save(self, folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
         tensors = {"mined": self.mined}
@@ -30,7 +36,7 @@ class State:
             if parameter.requires_grad:
                 tensors[f"weight/{name}"] = parameter
                 tensors |= {f"{key}/{name}": value for key, value in optimizer.state.get(parameter, {}).items()}
-        place = {"run": self.run, "epoch": self.epoch, "step": self.step, "best": self.best}
+        place = {"run": self.run, "epoch": self.epoch, "step": self.step, "steps": self.steps, "best": self.best}
         write_files(folder, {FILE: serialise(tensors, {"state": json.dumps(place)})})
 
     @classmethod

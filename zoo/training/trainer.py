@@ -5,6 +5,7 @@ import random
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -32,42 +33,38 @@ def fit(task: Task, recipe: Recipe, dev: list[Document], folder: Path, about: di
         state = State.restore(folder, task, optimizer)
         log.info(f"resuming at epoch {state.epoch + 1}, step {state.step}")
     name, started, saved = f"{task.name} {about['stage']}", time.monotonic(), time.monotonic()
-    bar = None
 
-    while state.epoch < recipe.epochs:
-        if state.step == 0:
+    with progress(name, recipe.epochs, "epoch", initial=state.done, bar_format=BAR, smoothing=0) as bar:
+        while state.epoch < recipe.epochs:
+            epoch = f"epoch {state.epoch + 1}/{recipe.epochs}"
+            if state.step == 0:
+                with torch.no_grad():
+                    state.mined = task.eval().mine()
+            batches = _batches(task, recipe, state)
+            state.steps = len(batches)
+            task.train()
+            losses = []
+            for batch in batches[state.step :]:
+                losses.append(_step(task, optimizer, recipe, state, batch))
+                state.step += 1
+                bar.set_postfix_str(f"{epoch}, loss {fmean(losses[-50:]):.3f}", refresh=False)
+                bar.update(state.done - bar.n)
+                # Saved before the epoch's checkpoint too: a checkpoint with no state beside it is a finished one.
+                if state.step == state.steps or time.monotonic() - saved > SAVE_EVERY:
+                    state.save(folder, task, optimizer)
+                    saved = time.monotonic()
+
             with torch.no_grad():
-                state.mined = task.eval().mine()
-        batches = _batches(task, recipe, state)
-        if bar is None:
-            bar = progress(name, recipe.epochs, "epoch", initial=state.epoch + state.step / len(batches),
-                           bar_format=BAR, smoothing=0)  # fmt: skip
-        task.train()
-        losses = []
-        for batch in batches[state.step :]:
-            losses.append(_step(task, optimizer, recipe, state, batch, len(batches)))
-            state.step += 1
-            bar.set_postfix_str(f"epoch {state.epoch + 1}/{recipe.epochs}, loss {losses[-1]:.3f}", refresh=False)
-            bar.update(min(1 / len(batches), recipe.epochs - bar.n))
-            # Saved before the epoch's checkpoint too: a checkpoint with no state beside it is a finished one.
-            if state.step == len(batches) or time.monotonic() - saved > SAVE_EVERY:
-                state.save(folder, task, optimizer)
-                saved = time.monotonic()
-
-        with torch.no_grad():
-            scores = task.eval().validate(dev)
-        headline = next(iter(scores.values()))
-        if best := state.best is None or headline >= state.best:
-            state.best = headline
-            tasks.save(task, folder, about | {"epoch": state.epoch + 1, "dev": scores})
-        shown = ", ".join(f"{key} {value:.3f}" for key, value in (scores | task.tuned).items())
-        loss = f"loss {sum(losses) / len(losses):.4f}, " if losses else ""
-        minutes = (time.monotonic() - started) / 60
-        log.info(f"{name} epoch {state.epoch + 1}/{recipe.epochs}, {minutes:.1f} min: {loss}dev {shown}{' (kept)' * best}")
-        state.epoch, state.step = state.epoch + 1, 0
-
-    if bar is not None:
-        bar.close()
+                scores = task.eval().validate(dev)
+            headline = next(iter(scores.values()))
+            if kept := state.best is None or headline >= state.best:
+                state.best = headline
+                tasks.save(task, folder, about | {"epoch": state.epoch + 1, "dev": scores})
+            shown = ", ".join(f"{key} {value:.3f}" for key, value in (scores | task.tuned).items())
+            loss = f"loss {fmean(losses):.4f}, " if losses else ""
+            minutes = (time.monotonic() - started) / 60
+            log.info(f"{name} {epoch}, {minutes:.1f} min: {loss}dev {shown}{' (kept)' * kept}")
+            state.epoch, state.step = state.epoch + 1, 0
     (folder / resume.FILE).unlink()
 
 
@@ -93,8 +90,8 @@ def _batches(task: Task, recipe: Recipe, state: State) -> list[list[Any]]:
     return batches[: recipe.steps or None]
 
 
-def _step(task: Task, optimizer: torch.optim.Optimizer, recipe: Recipe, state: State, batch: list, steps: int) -> float:
-    done = (state.epoch + (state.step + 0.5) / steps) / recipe.epochs
+def _step(task: Task, optimizer: torch.optim.Optimizer, recipe: Recipe, state: State, batch: list) -> float:
+    done = (state.done + 0.5 / state.steps) / recipe.epochs
     factor = done / recipe.warmup if done < recipe.warmup else (1 - done) / (1 - recipe.warmup)
     for group in optimizer.param_groups:
         group["lr"] = group["peak"] * factor

@@ -1,6 +1,5 @@
 """The few files of a hub model that we read."""
 
-import logging
 from pathlib import Path
 
 from zoo.errors import ZooError, first_line
@@ -17,13 +16,14 @@ def download(name: str) -> tuple[Path, str]:
     def has(names: tuple[str, ...]) -> bool:
         return any((folder / file).is_file() for file in names)
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries are not the user's business
     try:
         cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str):
             folder = Path(cached).parent
             if has(WEIGHTS) and has(TOKENIZERS):
                 return folder, folder.name
+        # One request with no retries: a download would take half a minute to admit that there is no network.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
         folder = Path(huggingface_hub.hf_hub_download(name, "config.json")).parent
         # The tokenizer's main file comes last, so a download that was cut short is never taken for a whole one.
         for choices in (WEIGHTS, ("tokenizer_config.json",), ("merges.txt",), TOKENIZERS):

@@ -1,0 +1,98 @@
+"""Our chain beside the published procedure: one run, one backbone, the same abstracts.
+
+    python benchmarks/speed.py checkpoints/{term-extractor,term-classifier,cross-encoder,atlop}
+
+Ours is timed whole, from text to JSONL. Of the published procedure only the encoder's passes are timed, through
+`transformers` in its faster precision, each padded to 512 tokens: one for the extractor, one a mention for the
+classifier, one a mention for the retriever, one a mention and candidate for the reranker, and one for ATLOP. Their cost
+does not depend on the weights or the words, so the plain backbone reads the abstract each time, and the mentions are
+those that our chain found.
+"""
+
+import argparse
+import json
+import os
+import platform
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+import zoo
+from zoo.corpora import GUTBRAINIE
+from zoo.tasks.backbone import default_device, has_bf16
+
+CANDIDATES, BATCH, PADDED = 10, 16, 512
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def ours(pipeline: zoo.Pipeline, documents: list[zoo.Document]) -> float:
+    """The median of three runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        return sorted(seconds(lambda: zoo.write(pipeline.stream(documents), f"{folder}/a.jsonl")) for _ in range(3))[1]
+
+
+@torch.inference_mode()
+def published(backbone: str, documents: list[zoo.Document]) -> tuple[float, int, torch.dtype]:
+    """Seconds, passes and precision."""
+    import transformers  # only now, so that it is not in our peak memory
+
+    transformers.logging.set_verbosity_error()
+    tokenizer, device = transformers.AutoTokenizer.from_pretrained(backbone), default_device()
+    texts = [d.text for d in documents for _ in range(2 + (2 + CANDIDATES) * len(d.mentions or []))]
+    inputs = tokenizer(texts, padding="max_length", truncation=True, max_length=PADDED, return_tensors="pt").to(device)
+
+    def timed(model: torch.nn.Module, first: int) -> float:
+        return seconds(lambda: model(**{key: value[first : first + BATCH] for key, value in inputs.items()}))
+
+    models = [
+        transformers.AutoModel.from_pretrained(backbone, dtype=dtype).to(device).eval()
+        for dtype in [torch.float32, torch.bfloat16][: 1 + has_bf16(device)]
+    ]
+    model = min(models, key=lambda model: min(timed(model, 0), timed(model, 0)))
+    spent = sum(timed(model, first) for first in tqdm(range(0, len(texts), BATCH), "published", leave=False))
+    return spent, len(texts), model.dtype
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("checkpoints", nargs="+", type=Path)
+    parser.add_argument("--documents", type=int, default=5, help="how many abstracts both sides read")
+    arguments = parser.parse_args()
+    backbones = {json.loads((path / "config.json").read_text())["backbone"]["name"] for path in arguments.checkpoints}
+    if len(backbones) > 1:
+        parser.error(f"the checkpoints must share one backbone, not {sorted(backbones)}")
+
+    dev = [replace(document, mentions=None, relations=None) for document in GUTBRAINIE.load("dev")]
+    some = dev[: arguments.documents]
+    pipeline = zoo.Pipeline.load(*arguments.checkpoints)
+    found = list(pipeline.stream(some))
+    our_some, our_all = ours(pipeline, some), ours(pipeline, dev)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    theirs, passes, dtype = published(backbone := backbones.pop(), found)
+
+    device = default_device()
+    hardware = torch.cuda.get_device_name() if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")
+    print(f"{hardware or platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__}, {backbone}")
+    print(f"{len(some)} abstracts, {sum(len(d.mentions or []) for d in found)} mentions")
+    print(f"published procedure: {theirs:.1f} s for {passes} passes in {dtype}")
+    print(f"ours: {our_some:.2f} s in {'bf16' if has_bf16(device) else 'fp32'}, {theirs / our_some:.0f} times as fast")
+    print(f"ours on all {len(dev)} dev abstracts: {len(dev) / our_all:.2f} a second, peak memory {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Vocabularies, and the index that searches them."""

@@ -1,0 +1,78 @@
+"""Checkpoints in a row: Documents in, Documents out."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from zoo import tasks
+from zoo.batching import document_batches
+from zoo.corpora import vocabulary_path
+from zoo.document import Document, check
+from zoo.errors import ZooError, at
+from zoo.tasks import tagging
+from zoo.tasks.reranking import RETRIEVER, RerankerTask
+from zoo.tasks.retrieval import RetrieverTask
+from zoo.tasks.task import Task
+
+
+class Pipeline:
+    """Make one with `Pipeline.load`."""
+
+    def __init__(self, stages: Sequence[Sequence[Task]]):
+        self._stages = stages  # a stage is one model, or several taggers that vote
+
+    @classmethod
+    def load(cls, *checkpoints: str | os.PathLike[str], vocabulary: str | os.PathLike[str] | None = None) -> "Pipeline":
+        """The checkpoints run in the order given. `vocabulary`, a file or a corpus name, replaces the linker's own."""
+        if not checkpoints:
+            raise ZooError("no checkpoint: train one (zoo train --model tagger), and name its folder with --checkpoint")
+        stages: list[list[Task]] = []
+        for folder in checkpoints:
+            task = tasks.load_frozen(folder)
+            before = stages[-1][0] if stages else None
+            if isinstance(task, RerankerTask):
+                if not isinstance(before, RetrieverTask):
+                    stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER)])
+                before.options = replace(
+                    before.options, candidates=max(before.options.candidates, task.options.candidates)
+                )
+            if isinstance(task, tagging.TaggerTask) and isinstance(before, tagging.TaggerTask):
+                if task.name != before.name:
+                    raise ZooError(f"{folder}: a {task.name} cannot vote with a {before.name}, as only one gives types")
+                stages[-1].append(task)
+            else:
+                stages.append([task])
+        if vocabulary is not None:
+            retrievers = [stage[0] for stage in stages if isinstance(stage[0], RetrieverTask)]
+            if not retrievers:
+                raise ZooError("a vocabulary needs a linker: add a dual-encoder's or a cross-encoder's checkpoint")
+            for retriever in retrievers:
+                retriever.use_vocabulary(vocabulary_path(os.fspath(vocabulary)))
+        return cls(stages)
+
+    def __call__(self, document: str | Document) -> Document:
+        """One text or document. For many, `stream` is faster."""
+        return next(self.stream([document]))
+
+    def stream(self, documents: Iterable[str | Document]) -> Iterator[Document]:
+        """One result for each input, in order, a batch at a time. A plain text's id is its number, from 1."""
+        if isinstance(documents, str | Document):
+            documents = [documents]
+        for batch in document_batches(_documents(documents)):
+            with torch.inference_mode():
+                for stage in self._stages:
+                    versions = [task.predict(batch) for task in stage]
+                    batch = versions[0] if len(stage) == 1 else [tagging.vote(v) for v in zip(*versions, strict=True)]
+            yield from batch
+
+
+def _documents(items: Iterable[str | Document]) -> Iterator[Document]:
+    for number, item in enumerate(items, 1):
+        if isinstance(item, str):
+            item = Document(str(number), item)
+        with at(f"document {item.id}"):
+            check(item)
+        yield item
