@@ -95,6 +95,7 @@ def test_pubtator_as_people_save_it(cases):
     expected = read("clean.pubtator", clean)
     for changed in ["\ufeff\n" + clean, clean.replace("\n", "\r"), clean.replace("\n\n", "\n"), clean + "\n \n\t\t\n"]:
         assert read("saved.txt", changed) == expected
+    assert read("spaced.txt", clean.replace("\n", "  \n")) == expected
     assert read("raw.pubtator", "1|t|Only a title\n")[0].mentions is None
     assert read("some.pubtator", "1|t|None\n2|t|Gut\n2\t0\t3\tGut\tX\n")[0].mentions == []
 
@@ -114,6 +115,9 @@ def test_gutbrainie_offsets_count_within_their_location():
     (document,) = read("a.json", json.dumps({"5": article(uri="u")}))
     assert (document.text, document.metadata, document.relations) == ("A title Gut flora", {"year": 2020}, None)
     assert document.mentions == [Mention(8, 11, "Gut", "x", ["u"])]
+    assert read("b.json", json.dumps({"5": article(uri="u", start_idx="0", end_idx=2.0, location="Abstract ")})) == [
+        document
+    ]
 
 
 def test_gutbrainie_relations_without_offsets_are_placed(caplog):
@@ -134,7 +138,7 @@ BAD_FILES = [
     ("a.jsonl", "[" * 100_000, "nested too deeply"),
     ("a.jsonl", '{"text": "ab", "mentions": [{"start": 0, "end": 1, "text": "b", "label": "x"}]}', "point at 'a'"),
     ("a.jsonl", '{"text": "ab", "mentions": [{"start": -1, "end": 2, "label": "x"}]}', "do not mark a span"),
-    ("a.jsonl", '{"text": "ab", "mentions": [{"start": "0", "end": 2}]}', "'start' must be a whole number"),
+    ("a.jsonl", '{"text": "ab", "mentions": [{"start": 0.5, "end": 2}]}', "'start' must be a whole number"),
     ("a.jsonl", '{"text": "a", "relations": [{"predicate": "p", "arguments": {"s": [0]}}]}', "there are 0 mentions"),
     ("a.json", json.dumps({"5": article(end_idx=3)}), "article 5: entity 1: the offsets of 'Gut' point at 'Gut '"),
     ("a.json", json.dumps({"5": article(location="body")}), "unknown location 'body'"),

@@ -1,5 +1,6 @@
 """Typed access to the fields of a JSON record, with errors that name the field."""
 
+import re
 from typing import Any
 
 from zoo.errors import ZooError
@@ -9,6 +10,8 @@ _KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a li
 
 
 def expect(value: Any, kind: type, what: str) -> Any:
+    if kind is int and isinstance(value, float | str) and re.fullmatch(r"[0-9]{1,15}(\.0+)?", str(value).strip()):
+        return int(float(value))  # as a data frame saves it: 12.0, or "12"
     if isinstance(value, bool) or not isinstance(value, (int, float) if kind is float else kind):
         raise ZooError(f"{what} must be {_KINDS[kind]}, not {repr(value)[:40]}")
     return value

@@ -128,7 +128,7 @@ def _add_listed_relations(document: Document, listed: Facts) -> int:
 def _entity(record: dict[str, Any], prefix: str = "") -> Entity:
     uri = get(record, f"{prefix}uri", str, "")
     return Entity(
-        get(record, f"{prefix}location", str),
+        get(record, f"{prefix}location", str).strip().lower(),
         get(record, f"{prefix}start_idx", int),
         get(record, f"{prefix}end_idx", int) + 1,
         get(record, f"{prefix}text_span", str),

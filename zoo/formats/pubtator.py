@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO
 
 from zoo.document import Document, Mention, Relation, check_span, titled
@@ -60,9 +61,18 @@ def _document(block: Numbered) -> Document:
     abstract = TEXT_LINE.match(block[1][1]) if len(block) > 1 else None
     if abstract and abstract[1].strip() != title[1].strip():
         raise ZooError(f"line {block[1][0]}: the abstract of {abstract[1]!r} follows the title of {title[1]!r}")
-    document = titled(title[1].strip(), title[3], abstract[3] if abstract else "")
+    identifier, body, rows = title[1].strip(), abstract[3] if abstract else "", block[2 if abstract else 1 :]
+    try:
+        return _annotated(titled(identifier, title[3], body), rows)
+    except ZooError as error:
+        with suppress(ZooError):  # spaces that an editor left after the title, and that the offsets do not count
+            return _annotated(titled(identifier, title[3].rstrip(), body.rstrip()), rows)
+        raise error
+
+
+def _annotated(document: Document, rows: Numbered) -> Document:
     document.mentions, document.relations = [], []
-    for number, line in block[2 if abstract else 1 :]:
+    for number, line in rows:
         with at(f"line {number}"):
             cells = [cell.strip() for cell in line.rstrip().split("\t")]
             if len(cells) < 4:

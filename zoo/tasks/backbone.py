@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from zoo.batching import fill
 from zoo.errors import ZooError
 from zoo.models.encoder import Encoder
+from zoo.progress import progress
 from zoo.text.windows import Window, windows
 from zoo.text.words import Tokenizer
 
@@ -74,7 +75,8 @@ class Backbone(nn.Module):
         """Each pass's states in fp32, [L, D]. With `attention`, [L, 3D]: also the last layer's queries and keys."""
         states: dict[int, Tensor] = {}
         by_length = sorted(range(len(passes)), key=lambda index: len(passes[index].ids))
-        for indices in fill(by_length, lambda index: len(passes[index].ids), TOKEN_BUDGET):
+        batches = list(fill(by_length, lambda index: len(passes[index].ids), TOKEN_BUDGET))
+        for indices in progress("reading", None, "batch", iterable=batches) if len(batches) > 25 else batches:
             batch = [passes[index] for index in indices]
             if filler := -sum(len(one.ids) for one in batch) % BUCKET:
                 batch.append(Pass([self.tokenizer.sep] * filler, [0] * filler))

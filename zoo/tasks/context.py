@@ -1,19 +1,21 @@
 """For the models that read one mention a pass: its context, and which mentions an epoch takes."""
 
+import logging
 import random
 from collections.abc import Iterable
+from functools import cache
 from typing import TypeVar
 
-from zoo.tasks.task import tell
-
 Item = TypeVar("Item")
+_say_once = cache(logging.getLogger(__name__).warning)
 
 
 def in_context(ids: list[int], span: tuple[int, int], context: int, most: int) -> tuple[list[int], tuple[int, int]]:
     """At most `most` tokens: the span, and up to `context` on each side. Also returns where the span now is."""
     start, end = span
-    tell(max(end - start - most, 0), f"tokens cut from a mention or name of more than {most}")
-    end = min(end, start + most)
+    if end - start > most:
+        _say_once(f"a mention or concept text of more than {most} tokens is read to that length only")
+        end = start + most
     room = most - (end - start)
     before, after = min(context, start), min(context, len(ids) - end)
     before = min(before, max(room // 2, room - after))
