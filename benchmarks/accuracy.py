@@ -18,7 +18,8 @@ from zoo.linking import vocabulary
 from zoo.metrics import linking
 from zoo.metrics.evaluation import evaluate
 
-RECOGNISERS = [("tagger",), ("term-extractor", "term-classifier"), ("term-extractor", "term-classifier-inline")]
+CLASSIFIERS = ["term-classifier", "term-classifier-packed", "term-classifier-inline"]
+RECOGNISERS = [("tagger",), *(("term-extractor", classifier) for classifier in CLASSIFIERS)]
 
 
 def table(title: str, header: list[str], rows: dict[str, list[float]]) -> None:
@@ -36,7 +37,7 @@ def micro(documents: list[zoo.Document], protocol: str = "gutbrainie") -> dict[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="where benchmarks/train_chain.sh put the checkpoints")
+    parser.add_argument("folder", type=Path, help="where the commands in docs/results.md put the checkpoints")
     folder = parser.parse_args().folder
     dev, train = GUTBRAINIE.load("dev"), GUTBRAINIE.load("gold") + GUTBRAINIE.load("platinum")
     simple = Baselines(train, vocabulary.read(vocabulary_path("gutbrainie")))
@@ -54,16 +55,18 @@ def main() -> None:
             return [getattr(simple, steps[-1])(document) for document in run(*steps[:-1])]
         return list(zoo.Pipeline.load(folder / steps[-1]).stream(run(*steps[:-1])))
 
-    chains = [(*recogniser, "cross-encoder", "atlop") for recogniser in RECOGNISERS[:2]] + [("tag", "link", "relate")]
+    chains = [(*RECOGNISERS[1], "cross-encoder", "atlop"), *((*r, "dual-encoder", "atlop") for r in RECOGNISERS[:2])]
+    chains.append(("tag", "link", "relate"))
     for protocol in ("gutbrainie", "exact"):
         scores = {" + ".join(chain): micro(run("text", *chain), protocol) for chain in chains}
         rows = {name: [found[task]["f1"] for task in TASKS] for name, found in scores.items()}
         table(f"from raw text, {protocol} protocol", ["NER", "NERD", "M-RE", "C-RE"], rows)
 
-    rows = {" + ".join(steps): [*micro(run("text", *steps))["ner"].values()] for steps in [*RECOGNISERS, ("tag",)]}
+    recognisers = [("tagger/pretrain",), *RECOGNISERS, ("tag",)]
+    rows = {" + ".join(steps): [*micro(run("text", *steps))["ner"].values()] for steps in recognisers}
     table("recogniser", ["P", "R", "F1"], rows)
 
-    seen, linkers = linking.seen_names(train), ["dual-encoder", "cross-encoder", "link"]
+    seen, linkers = linking.seen_names(train), ["dual-encoder", "cross-encoder", "dual-encoder-untrained", "link"]
     rows = {step: [*linking.accuracy(run("gold", step), dev, seen).values()] for step in linkers}
     table("linker, on gold mentions", ["all", "seen", "unseen"], rows)
 

@@ -36,9 +36,8 @@ class Pipeline:
             if isinstance(task, RerankerTask):
                 if not isinstance(before, RetrieverTask):
                     stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER)])
-                before.options = replace(
-                    before.options, candidates=max(before.options.candidates, task.options.candidates)
-                )
+                wanted = max(before.options.candidates, task.options.candidates)
+                before.options = replace(before.options, candidates=wanted)
             if isinstance(task, tagging.TaggerTask) and isinstance(before, tagging.TaggerTask):
                 if task.name != before.name:
                     raise ZooError(f"{folder}: a {task.name} cannot vote with a {before.name}, as only one gives types")

@@ -134,9 +134,8 @@ class AtlopTask(Task):
             gold = [self._triples(relation, document.mentions or []) for relation in document.relations or []]
             learnt = set()
             for passage in self._passages(document):
-                rows = {
-                    (passage.entities[s], passage.entities[o]): p for p, (s, o) in enumerate(passage.pairs.tolist())
-                }
+                entities = passage.entities
+                rows = {(entities[s], entities[o]): p for p, (s, o) in enumerate(passage.pairs.tolist())}
                 legal = self.legal[passage.features[:, 0], passage.features[:, 1]]
                 passage.positive = torch.zeros_like(legal)
                 for s, r, o in set().union(*gold):
@@ -152,9 +151,8 @@ class AtlopTask(Task):
 
     def _logits(self, passages: list[Passage]) -> list[Tensor]:
         logits = []
-        for passage, states in zip(
-            passages, self.backbone.read([p.ids for p in passages], attention=True), strict=True
-        ):
+        encoded = self.backbone.read([passage.ids for passage in passages], attention=True)
+        for passage, states in zip(passages, encoded, strict=True):
             hidden, queries, keys = states.chunk(3, dim=1)
             opening, heads = self.tensor(passage.opening), (self.backbone.encoder.config.heads, -1)
             rows = atlop.attention_rows(queries[opening].unflatten(1, heads), keys.unflatten(1, heads))

@@ -1,5 +1,6 @@
 """`cross-encoder`: a second look, in context, at the mentions whose best candidates are close."""
 
+import logging
 import random
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from zoo.tasks.context import in_context, some_of_each
 from zoo.tasks.retrieval import RetrieverTask, unlinked
 from zoo.tasks.task import Material, Task, tell
 from zoo.text.words import Words
+from zoo.weights import checkpoint
 
 RETRIEVER = "retriever"  # the checkpoint keeps a copy of its retriever in this folder
 SPREADS = (1.0, 2.0, 4.0)  # the margins that dev chooses from, in the retriever's logits
@@ -76,8 +78,8 @@ class RerankerTask(Task):
         retriever = material.load(self.options.retriever)
         if not isinstance(retriever, RetrieverTask):
             raise ZooError(f"{self.options.retriever}: the retriever must be a dual-encoder, not {retriever.name}")
-        home = Path(self.options.retriever)
-        self.bundled = {f"{RETRIEVER}/{path.name}": path.read_bytes() for path in home.iterdir() if path.is_file()}
+        names = [*retriever.files(), checkpoint.TOKENIZER, checkpoint.WEIGHTS, checkpoint.CONFIG]
+        self.bundled = {f"{RETRIEVER}/{name}": Path(self.options.retriever, name).read_bytes() for name in names}
         self.temperature = retriever.options.temperature
         self.seen = linking.seen_names(material.train)
         shown, deep = self.options.train_candidates, 4 * self.options.train_candidates
@@ -156,7 +158,10 @@ class RerankerTask(Task):
             linked = [self._reranked(d, scores, **tuned) for d, scores in zip(self.retrieved, found, strict=True)]
             trials.append((linking.accuracy(linked, dev, self.seen), tuned))
         best, self.tuned = max(trials, key=lambda trial: trial[0]["accuracy"])
-        return best | {"retriever": linking.accuracy(self.retrieved, dev, self.seen)["accuracy"]}
+        alone = linking.accuracy(self.retrieved, dev, self.seen)["accuracy"]
+        if best["accuracy"] < alone:
+            logging.getLogger(__name__).warning("on dev, the retriever alone links better than this epoch's reranker")
+        return best | {"retriever": alone}
 
     def files(self) -> dict[str, bytes]:
         return self.bundled

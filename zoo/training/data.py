@@ -37,7 +37,7 @@ def load(sources: Sequence[str], dev_path: str | None, vocabulary: str | None, r
                 train += corpus.load(split)
             dev += [] if dev_path else corpus.load("dev")
             vocabulary = vocabulary or (source if corpus.vocabulary else None)
-        elif source == "-" or Path(source).exists():
+        elif Path(source).exists():
             train += formats.read(source)
         else:
             raise ZooError(f"{source}: no such file, and no such corpus ({', '.join(CORPORA)})")
