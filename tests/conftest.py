@@ -81,7 +81,7 @@ def server():
             self.send_header("Content-Length", str(len(content or b"")))
             self.send_header("ETag", f'"{abs(hash(content)):x}"')
             self.send_header("X-Repo-Commit", "c" * 40)
-            if content is None:
+            if content is None and site.error_codes:
                 known = any(path.startswith(self.path.rpartition("/")[0]) for path in site.files)
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.end_headers()
@@ -97,6 +97,7 @@ def server():
 
     site = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     site.files, site.cut, site.fetched, site.url = {}, set(), [], f"http://127.0.0.1:{site.server_port}"
+    site.error_codes = True  # as the hub sends with a 404; a mirror may not
     threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
     yield site
     site.shutdown()

@@ -162,7 +162,9 @@ def train_from_hub(name, endpoint, folder):
     return subprocess.run([sys.executable, script, *flags.split()], env=environment, capture_output=True, text=True)
 
 
-def test_a_hub_name_is_downloaded_and_its_revision_kept(server, tmp_path):
+@pytest.mark.parametrize("error_codes", [True, False], ids=["hub", "mirror"])
+def test_a_hub_name_is_downloaded_and_its_revision_kept(error_codes, server, tmp_path):
+    server.error_codes = error_codes
     saved("bert", tmp_path / "model")
     as_biomedical_checkpoints_come(tmp_path / "model")
     server.files = {f"/lab/bio/resolve/main/{path.name}": path.read_bytes() for path in (tmp_path / "model").iterdir()}
@@ -172,7 +174,7 @@ def test_a_hub_name_is_downloaded_and_its_revision_kept(server, tmp_path):
     assert config["backbone"] == {"name": "lab/bio", "revision": "c" * 40}
 
     result = train_from_hub("lab/other --output other", server.url, tmp_path)
-    assert result.returncode == 2 and "no such public model" in result.stderr
+    assert result.returncode == 2 and ("no such public model" if error_codes else "404") in result.stderr
 
 
 def test_an_unreachable_hub_is_one_line(tmp_path):

@@ -77,7 +77,7 @@ _PAPER_TAGGING: Row = {
 _ONE_STAGE = {"pretrain": {"epochs": 0}, "finetune": {"epochs": 30}}
 _TAGGING: dict[str, Row] = {
     "pretrain": {"splits": NOISY, "epochs": 2},
-    "finetune": {"splits": EXPERT, "epochs": 5, "learning_rate": 1e-4, "head_learning_rate": 4e-4},
+    "finetune": {"splits": EXPERT, "epochs": 3, "learning_rate": 5e-5, "head_learning_rate": 4e-4},
 }
 
 MODELS = {
@@ -96,7 +96,7 @@ MODELS = {
         "retrieves a mention's concepts",
         "TWIX, 4.3",
         "concepts",
-        {"finetune": {"epochs": 4, "learning_rate": 6e-5, "batch_tokens": 1500}},
+        {"finetune": {"epochs": 2, "learning_rate": 6e-5, "batch_tokens": 1500}},
         {"epochs": 5, "towers": 2, "context": 512, "pooling": "marker", "entries": "joined", "aliases": False}
         | {"normalize": False, "temperature": 1.0, "random_negatives": 10, "mined_negatives": 0, "per_name": 0},
     ),
@@ -104,7 +104,7 @@ MODELS = {
         "reranks close candidates in context",
         "TWIX, 4.3",
         "concepts",
-        {"finetune": {"epochs": 1, "learning_rate": 6e-5}},
+        {"finetune": {"epochs": 3, "learning_rate": 6e-5}},
         {"epochs": 4, "context": 512, "train_candidates": 20, "candidates": 10, "cascade": False, "per_name": 0},
         helpers={"retriever": "dual-encoder"},
     ),
@@ -114,7 +114,7 @@ MODELS = {
         "relations",
         {
             "pretrain": {"splits": NOISY, "epochs": 2, "batch_tokens": 1200},
-            "finetune": {"epochs": 5, "batch_tokens": 1200, "learning_rate": 8e-5, "head_learning_rate": 3e-4},
+            "finetune": {"epochs": 3, "batch_tokens": 1200, "learning_rate": 4e-5, "head_learning_rate": 1.5e-4},
         },
         {"backbone": "FacebookAI/roberta-large", "batch_size": 4, "learning_rate": 5e-5, "head_learning_rate": 1e-4}
         | {"typed_markers": False, "pair_features": False, "tune_threshold": False},

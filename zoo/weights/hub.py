@@ -33,6 +33,9 @@ def download(name: str) -> tuple[Path, str]:
                     break
                 except errors.RemoteEntryNotFoundError:
                     continue
+                except errors.LocalEntryNotFoundError as error:  # a mirror's 404 may lack the hub's own error code
+                    if getattr(getattr(error.__cause__, "response", None), "status_code", None) != 404:
+                        raise
     except errors.HFValidationError as error:
         raise ZooError(f"the backbone {name!r} is neither a folder nor a hub name") from error
     except errors.RepositoryNotFoundError as error:
