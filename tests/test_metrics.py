@@ -71,7 +71,7 @@ def test_what_cannot_be_scored_is_refused(refused, cases):
         assert message in refused("evaluate", "p.jsonl", "--gold", "gold.jsonl", "--protocol", "gutbrainie")
     assert "has no labels" in refused("evaluate", "p.jsonl", "--gold", cases / "short_texts.jsonl")
     Path("empty").mkdir()
-    assert "no submission file" in refused("evaluate", "empty", "--gold", "gold.jsonl")
+    assert "holds no file" in refused("evaluate", "empty", "--gold", "gold.jsonl")
 
 
 def test_linking_accuracy_splits_seen_from_unseen():

@@ -29,6 +29,8 @@ class Candidate:
 
 @dataclass
 class Mention:
+    """A discontinuous mention has its `fragments`, each `[start, end]`; its own offsets and text cover them all."""
+
     start: int
     end: int
     text: str
@@ -36,6 +38,7 @@ class Mention:
     concepts: list[str] = field(default_factory=list)
     score: float | None = None
     candidates: list[Candidate] | None = field(default=None, kw_only=True)
+    fragments: list[list[int]] | None = field(default=None, kw_only=True)
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 
@@ -52,6 +55,7 @@ class Relation:
     concepts: dict[str, str] | None = field(default=None, kw_only=True)
     level: Literal["mention", "concept"] = field(default="mention", kw_only=True)
     evidence: list[list[int]] | None = field(default=None, kw_only=True)
+    negated: bool | None = field(default=None, kw_only=True)
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 
@@ -81,6 +85,12 @@ def check_span(text: str, start: int, end: int, expected: str) -> None:
         raise ZooError(f"the offsets of {expected!r} point at {text[start:end][:80]!r}")
 
 
+def _check_within(spans: list[list[int]] | None, start: int, end: int, what: str) -> None:
+    for span in spans or []:
+        if [type(offset) for offset in span] != [int, int] or not start <= span[0] < span[1] <= end:
+            raise ZooError(f"{what} must be [start, end] within {start}-{end}, not {repr(span)[:40]}")
+
+
 def check(document: Document) -> Document:
     """Raise a ZooError unless every offset and index in the document points where it says."""
     mentions = document.mentions or []
@@ -89,7 +99,9 @@ def check(document: Document) -> Document:
             raise ZooError(f"segment {segment.name!r} ({segment.start}-{segment.end}) lies outside the text")
     for mention in mentions:
         check_span(document.text, mention.start, mention.end, mention.text)
+        _check_within(mention.fragments, mention.start, mention.end, "a mention's fragment")
     for relation in document.relations or []:
+        _check_within(relation.evidence, 0, len(document.text), "a relation's evidence")
         for role, indices in relation.arguments.items():
             if not all(0 <= index < len(mentions) for index in indices):
                 raise ZooError(

@@ -1,5 +1,6 @@
 """A document's annotations as flat tuples: what scorers compare, and what submissions list."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
@@ -22,6 +23,10 @@ class Entity(NamedTuple):
     def kind(self) -> str:
         return self.label
 
+    def base(self, segments: list[Segment]) -> int:
+        """Where in the document its offsets count from."""
+        return next((segment.start for segment in segments if self.location and segment.name == self.location), 0)
+
 
 class Link(NamedTuple):
     """A relation between two mention texts (mre) or two concept ids (cre)."""
@@ -39,6 +44,12 @@ class Link(NamedTuple):
 
 Fact = Entity | Link
 Facts = dict[str, list]  # task -> its Entities or Links; a task that is not annotated has no key
+
+
+def _locations(segments: list[Segment]) -> list[Segment]:
+    """GutBrainIE's two. A name that several segments share would make different spans look the same."""
+    names = Counter(segment.name for segment in segments)
+    return [segment for segment in segments if segment.name in ("title", "abstract") and names[segment.name] == 1]
 
 
 def locate(mention: Mention, segments: list[Segment]) -> Entity:
@@ -69,7 +80,8 @@ def facts(document: Document, segments: list[Segment] | None = None) -> Facts:
     result: Facts = {}
     mentions = document.mentions or []
     if document.mentions is not None:
-        result["nerd"] = [locate(m, document.segments if segments is None else segments) for m in mentions]
+        homes = _locations(document.segments if segments is None else segments)
+        result["nerd"] = [locate(m, homes) for m in mentions]
         result["ner"] = [entity._replace(concepts=()) for entity in result["nerd"]]
     if document.relations is not None:
         for task in ("mre", "cre"):

@@ -39,22 +39,24 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="such as epochs=3 or seed=1"
     )
+    _add_reading(train)
 
     infer = add("infer", "Run checkpoints over texts.")
-    infer.add_argument("paths", nargs="*", metavar="PATH", help="input files; - is standard input")
+    infer.add_argument("paths", nargs="*", metavar="PATH", help="input files or folders; - is standard input")
     infer.add_argument("--text", help="a text to read, in place of files")
     infer.add_argument("--checkpoint", action="append", default=[], metavar="DIR", help="one for each stage, in order")
     infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link to these concepts, not the checkpoint's")
     _add_formats(infer)
 
     evaluate = add("evaluate", "Score predictions against gold annotations.")
-    evaluate.add_argument("predictions", metavar="PREDICTIONS", help="a file, or a submission's folder")
+    evaluate.add_argument("predictions", metavar="PREDICTIONS", help="a file, a folder, or a submission")
     evaluate.add_argument("--gold", required=True, metavar="PATH", help="a file, or a corpus name for its dev split")
     evaluate.add_argument("--protocol", default="exact", help="exact (default), or gutbrainie: the official rules")
-    evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    evaluate.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    _add_reading(evaluate)
 
     convert = add("convert", "Write documents in another format.")
-    convert.add_argument("paths", nargs="+", metavar="PATH", help="input files; - is standard input")
+    convert.add_argument("paths", nargs="+", metavar="PATH", help="input files or folders; - is standard input")
     _add_formats(convert)
 
     data = add("data", "List the corpora, or download and check one.")
@@ -64,9 +66,15 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--from", dest="format", metavar="FORMAT", help=", ".join(formats.READERS))
+    command.add_argument("--encoding", default="utf-8", help="of the input files, such as cp1252 (default: utf-8)")
+    command.add_argument("--skip-bad", action="store_true", help="go on after a bad record, and count them")
+
+
 def _add_formats(command: argparse.ArgumentParser) -> None:
+    _add_reading(command)
     command.add_argument("--output", metavar="PATH", help="its ending picks the format (default: standard output)")
-    command.add_argument("--from", dest="source", metavar="FORMAT", help=", ".join(formats.READERS))
     command.add_argument("--to", metavar="FORMAT", help=", ".join(formats.WRITABLE))
     command.add_argument("--team", default="zoo", help="a submission's team id (default: zoo)")
     command.add_argument("--run", default="run1", help="a submission's run id (default: run1)")

@@ -6,14 +6,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from itertools import chain
 from pathlib import Path
 
 from zoo import formats
+from zoo.cli import scores
 from zoo.corpora import CORPORA
 from zoo.corpora.corpus import fault_in
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
+from zoo.formats import table
 from zoo.progress import progress
 from zoo.training.recipes import MODELS
 
@@ -38,7 +39,7 @@ def infer(arguments: Namespace) -> None:
             raise ZooError("nothing to read: give files, - for standard input, or --text")
         arguments.paths = ["-"]
     documents = _read(arguments) if arguments.paths else [Document("1", arguments.text)]
-    formats.output_format(arguments.output, arguments.to)  # a mistake shows before the models load
+    formats.outputs(arguments.output, arguments.to)  # a mistake shows before the models load
 
     from zoo.pipeline import Pipeline
 
@@ -50,11 +51,11 @@ def convert(arguments: Namespace) -> None:
 
 
 def _read(arguments: Namespace) -> Iterable[Document]:
-    readers = [formats.read(path, arguments.source) for path in arguments.paths]  # a missing file shows at once
-    output = Path(arguments.output or "-")
-    if output.exists() and any(path != "-" and output.samefile(path) for path in arguments.paths):
-        raise ZooError(f"{output}: is an input too; choose another --output")
-    return chain.from_iterable(readers)
+    inputs = formats.Inputs(arguments.paths, arguments.format, arguments.encoding, arguments.skip_bad)
+    for output in filter(Path.exists, formats.outputs(arguments.output, arguments.to)):
+        if any(path.exists() and output.samefile(path) for path, _ in inputs.files):
+            raise ZooError(f"{output}: is an input too; choose another --output")
+    return inputs
 
 
 def _write(documents: Iterable[Document], arguments: Namespace) -> None:
@@ -77,16 +78,12 @@ def evaluate(arguments: Namespace) -> None:
 
     corpus = CORPORA.get(arguments.gold)
     gold = corpus.fetch(corpus.splits["dev"]) if corpus else Path(arguments.gold)
-    results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol)
+    reading = {name: getattr(arguments, name) for name in ("format", "encoding", "skip_bad")}
+    results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol, **reading)
     if arguments.json:
         print(json.dumps(results, indent=1))
-        return
-    names = {"ner": "NER", "nerd": "NERD", "mre": "M-RE", "cre": "C-RE"}
-    rows = [
-        (names[task], *(f"{value:.4f}" for average in scores.values() for value in average.values()))
-        for task, scores in results.items()
-    ]
-    _print([("task", "micro P", "micro R", "micro F1", "macro P", "macro R", "macro F1"), *rows])
+    else:
+        print(*map(table.shown, scores.lines(results)), sep="\n")
 
 
 def data(arguments: Namespace) -> None:
@@ -112,4 +109,4 @@ def models(arguments: Namespace) -> None:
 
 
 def _print(rows: list[tuple[str, ...]]) -> None:
-    print(*formats.table.aligned(rows), sep="\n")
+    print(*table.aligned(rows), sep="\n")

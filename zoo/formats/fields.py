@@ -1,5 +1,6 @@
-"""Typed access to the fields of a JSON record, with errors that name the field."""
+"""Typed access to the fields of a record, with errors that name the field."""
 
+import math
 import re
 from typing import Any
 
@@ -7,12 +8,13 @@ from zoo.errors import ZooError
 
 REQUIRED: Any = object()
 _KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
+_KINDS |= {bool: "true or false"}
 
 
 def expect(value: Any, kind: type, what: str) -> Any:
     if kind is int and isinstance(value, float | str) and re.fullmatch(r"[0-9]{1,15}(\.0+)?", str(value).strip()):
         return int(float(value))  # as a data frame saves it: 12.0, or "12"
-    if isinstance(value, bool) or not isinstance(value, (int, float) if kind is float else kind):
+    if isinstance(value, bool) != (kind is bool) or not isinstance(value, (int, float) if kind is float else kind):
         raise ZooError(f"{what} must be {_KINDS[kind]}, not {repr(value)[:40]}")
     return value
 
@@ -30,3 +32,12 @@ def get_list(record: dict[str, Any], key: str, kind: type) -> Any:
     """The list of `kind` under `key`, or None if there is none."""
     items = get(record, key, list, None)
     return items and [expect(item, kind, f"each item of {key!r}") for item in items]
+
+
+def number(text: str, what: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise ZooError(f"{what} must be a number, not {text[:40]!r}")

@@ -1,7 +1,6 @@
 """GutBrainIE's JSON: `{PMID: article}`, labelled or not. Its offsets count within title or abstract, end inclusive."""
 
 import json
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -10,36 +9,39 @@ from typing import IO, Any
 from zoo.document import Document, Mention, Relation, Segment, check_span, titled
 from zoo.errors import ZooError, at, unknown
 from zoo.facts import ROLES, Entity, Facts, Link, facts, locate
-from zoo.files import parse_json
-from zoo.formats import losses
+from zoo.files import repeated_key
+from zoo.formats import json_records, losses
 from zoo.formats.fields import expect, get, get_list
+from zoo.formats.source import Source
 
 KEYS = {"ner": "entities", "nerd": "entities", "mre": "mention_level_relations", "cre": "concept_level_relations"}
 _SIDE = {"mre": "text_span", "cre": "uri"}
 _ANNOTATIONS = {"relations", *KEYS.values()}
+_UNPLACED = "mention- or concept-level relations left out, as their article's `relations` and `entities` lack them"
 
 
-def articles(lines: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for identifier, article in expect(parse_json(lines), dict, "GutBrainIE JSON, {PMID: article},").items():
-        yield identifier, expect(article, dict, f"in GutBrainIE JSON, {{PMID: article}}, article {identifier!r}")
+def articles(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not source.head.lstrip().startswith("{"):
+        raise ZooError("GutBrainIE JSON, {PMID: article}, must be an object; is this another format?")
+    seen = set()
+    for (identifier,), article in json_records.records(source, lambda path, value: len(path) == 1):
+        with source.record(f"article {identifier}"):
+            if identifier in seen:
+                raise repeated_key(identifier)
+            seen.add(identifier)
+            yield identifier, expect(article, dict, "in GutBrainIE JSON, {PMID: article}, an article")
 
 
 def has_text(article: dict[str, Any]) -> bool:
     return bool({"metadata", "title", "abstract"} & article.keys())
 
 
-def read(lines: Iterable[str], name: str) -> Iterator[Document]:
-    unplaced = 0
-    for identifier, article in articles(lines):
-        with at(f"article {identifier}"):
+def read(source: Source) -> Iterator[Document]:
+    for identifier, article in articles(source):
+        with source.record(f"article {identifier}"):
             document = to_document(identifier, article)
-            unplaced += _add_listed_relations(document, to_facts(article))
-        yield document
-    if unplaced:
-        logging.getLogger(__name__).warning(
-            f"{name}: left out {unplaced} mention- or concept-level relations that their article's "
-            "`relations` and `entities` do not bear out"
-        )
+            source.notes[_UNPLACED] += _add_listed_relations(document, to_facts(article))
+            yield document
 
 
 def to_facts(article: dict[str, Any]) -> Facts:
@@ -165,6 +167,7 @@ def to_article(document: Document, lost: Counter[str]) -> dict[str, Any]:
     title, abstract = losses.title_and_abstract(document)
     segments: list[Segment] = titled("", title, abstract).segments
     article: dict[str, Any] = {"metadata": document.metadata | {"title": title, "abstract": abstract}}
+    losses.count_details(document, lost)
     entities = [locate(mention, segments) for mention in document.mentions or []]
     if document.mentions is not None:
         article["entities"] = [_record(entity) for entity in entities if entity.location]

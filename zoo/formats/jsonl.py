@@ -1,34 +1,34 @@
 """Our own format: one JSON object a line. Keys that we do not know are kept in `extra` and written back."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import IO, Any
 
 from zoo.document import Candidate, Document, Mention, Relation, Segment, check
-from zoo.errors import ZooError, at, unknown
+from zoo.errors import ZooError, unknown
 from zoo.files import parse_json
 from zoo.formats.fields import expect, get, get_list
+from zoo.formats.source import Source
 
 
-def read(lines: Iterable[str], name: str) -> Iterator[Document]:
-    row = 0
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            row += 1
-            with at(f"line {number}"):
-                document = check(_document(expect(parse_json(line.rstrip()), dict, "each line"), row))
-            yield document
+def read(source: Source) -> Iterator[Document]:
+    filled = ((number, line) for number, line in source.lines() if line.strip())
+    for row, (number, line) in enumerate(filled, 1):
+        with source.record(f"line {number}"):
+            yield check(_document(expect(parse_json(line), dict, "each line"), row))
 
 
 def write(documents: Iterable[Document], file: IO[str]) -> None:
     for document in documents:
-        line = json.dumps(_plain(document), ensure_ascii=False)
-        file.write(line.translate(_LINE_BREAKS) + "\n")
+        file.write(dumps(_plain(document)) + "\n")
         file.flush()
 
 
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some line readers split at these
+def dumps(value: Any) -> str:
+    """JSON on one line, also for the line readers that split at U+0085, U+2028 and U+2029."""
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _plain(value: Any) -> Any:
@@ -88,6 +88,7 @@ def _mention(record: dict[str, Any], text: str) -> Mention:
             Candidate(get(c, "id", str), get(c, "name", str), get(c, "score", float), extra=_extra(c, Candidate))
             for c in candidates
         ],
+        fragments=get_list(record, "fragments", list),
         extra=_extra(record, Mention),
     )
 
@@ -104,5 +105,6 @@ def _relation(record: dict[str, Any]) -> Relation:
         concepts=concepts and {role: get(concepts, role, str) for role in concepts},
         level=level,
         evidence=get_list(record, "evidence", list),
+        negated=get(record, "negated", bool, None),
         extra=_extra(record, Relation),
     )

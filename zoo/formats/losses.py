@@ -1,6 +1,7 @@
 """What a writer could not hold, counted and said once at the end."""
 
 import logging
+import re
 from collections import Counter
 
 from zoo.document import Document
@@ -10,6 +11,19 @@ def report(format_name: str, lost: Counter[str]) -> None:
     if +lost:
         counts = ", ".join(f"{what}: {count}" for what, count in (+lost).items())
         logging.getLogger(__name__).warning(f"left out, since {format_name} cannot hold them: {counts}")
+
+
+def count_details(document: Document, lost: Counter[str]) -> None:
+    """For a format whose mentions are plain spans, and whose relations are plain statements."""
+    lost["gaps in discontinuous mentions"] += sum(bool(m.fragments) for m in document.mentions or [])
+    lost["negation flags"] += sum(bool(r.negated) for r in document.relations or [])
+
+
+def xml_safe(text: str, lost: Counter[str]) -> str:
+    """The text with one U+FFFD for each character that XML forbids, so that offsets stay right."""
+    text, count = re.subn("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+    lost["control characters (now U+FFFD)"] += count
+    return text
 
 
 def title_and_abstract(document: Document) -> tuple[str, str]:

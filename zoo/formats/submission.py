@@ -67,10 +67,8 @@ def task_of(path: Path) -> str | None:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The JSON files of one task's folder, or of a folder of such folders."""
+    """The JSON files of one task's folder, or of a folder of such folders. None, if it is no submission."""
     paths = sorted(p for p in [*folder.glob("*"), *folder.glob("*/*")] if ending(p) == ".json" and task_of(p))
-    if not paths:
-        raise ZooError(f"{folder}: holds no submission file (TEAM_T611_RUN.json, or T612, T621, T622)")
     if len({task_of(path) for path in paths}) < len(paths):
         raise ZooError(f"{folder}: holds several runs of one task; give one run's folder")
     return paths

@@ -10,7 +10,7 @@ from zoo.document import Document, Mention, Relation
 def write(documents: Iterable[Document], file: IO[str]) -> None:
     for document in documents:
         mentions = document.mentions or []
-        file.write(_shown(f"{document.id}  {document.text[:100]}{'...' * (len(document.text) > 100)}") + "\n")
+        file.write(shown(f"{document.id}  {document.text[:100]}{'...' * (len(document.text) > 100)}") + "\n")
         _table(
             file,
             ("span", "mention", "label", "score", "concept"),
@@ -45,7 +45,7 @@ def _relation(relation: Relation, mentions: list[Mention]) -> tuple[str, ...]:
     return subject, relation.predicate, others, _score(relation.score)
 
 
-def _shown(text: str) -> str:
+def shown(text: str) -> str:
     """A user's control characters must not drive the terminal."""
     return "".join(" " if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char for char in text)
 
@@ -55,7 +55,7 @@ def _table(file: IO[str], header: tuple[str, ...], rows: list[tuple[str, ...]], 
         file.write(f"  {if_empty}\n" if if_empty else "")
         return
     file.write("\n")
-    file.writelines(f"  {_shown(line)}\n" for line in aligned([header, *rows]))
+    file.writelines(f"  {shown(line)}\n" for line in aligned([header, *rows]))
 
 
 def aligned(rows: list[tuple[str, ...]]) -> list[str]:

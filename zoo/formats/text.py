@@ -6,10 +6,11 @@ from typing import IO
 
 from zoo.document import Document
 from zoo.formats import losses
+from zoo.formats.source import Source
 
 
-def read(lines: Iterable[str], name: str) -> Iterator[Document]:
-    yield Document(name, "".join(lines))
+def read(source: Source) -> Iterator[Document]:
+    yield Document(source.name, source.whole())
 
 
 def write(documents: Iterable[Document], file: IO[str]) -> None:

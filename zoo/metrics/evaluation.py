@@ -2,15 +2,17 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from zoo import formats
 from zoo.document import Document
 from zoo.errors import ZooError, at, unknown
 from zoo.facts import TASKS, Facts, facts
 from zoo.formats import gutbrainie, submission
-from zoo.metrics import official
+from zoo.formats.source import Source
+from zoo.metrics import explanation, official
 from zoo.metrics.scores import score
 
 PROTOCOLS = ("exact", "gutbrainie")
@@ -19,13 +21,16 @@ log = logging.getLogger(__name__)
 Record = tuple[str, Document | None, Facts | None]  # an id; its text, if the file has it; its tuples, if it lists them
 
 
-def evaluate(predictions: Path, gold: Path, protocol: str = "exact") -> dict[str, dict]:
-    """Micro and macro scores for each task that the gold file allows. A task that is not predicted scores 0."""
+def evaluate(predictions: Path, gold: Path, protocol: str = "exact", **reading: Any) -> dict[str, dict]:
+    """Scores and errors for each task that the gold file allows. A task that is not predicted scores 0.
+
+    `reading` is passed to `formats.Inputs`, for both files.
+    """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
     documents: dict[str, Document] = {}
     answers: dict[str, Facts] = {}
-    for identifier, document, listed in _records(gold):
+    for identifier, document, listed in _records(gold, reading):
         if document is None:
             raise ZooError(f"{gold}: article {identifier} has no text; is this the predictions' file?")
         documents[identifier], answers[identifier] = document, facts(document) | (listed or {})
@@ -34,9 +39,10 @@ def evaluate(predictions: Path, gold: Path, protocol: str = "exact") -> dict[str
         raise ZooError(f"{gold}: has no labels to score against")
 
     predicted: dict[str, Facts] = {}
-    for path in submission.files_in(predictions) if predictions.is_dir() else [predictions]:
-        for identifier, found in _predicted(path, documents, protocol):
-            only = submission.task_of(path) if predictions.is_dir() else None  # T611 and T612 both list entities
+    submitted = submission.files_in(predictions) if predictions.is_dir() else []
+    for path in submitted or [predictions]:
+        for identifier, found in _predicted(path, documents, protocol, reading):
+            only = submission.task_of(path) if submitted else None  # T611 and T612 both list entities
             predicted.setdefault(identifier, {}).update({t: found[t] for t in found if only in (None, t)})
     if missing := len(documents.keys() - predicted.keys()):
         log.warning(f"{predictions}: has nothing for {missing} of the {len(documents)} gold documents")
@@ -48,12 +54,19 @@ def evaluate(predictions: Path, gold: Path, protocol: str = "exact") -> dict[str
             log.warning(
                 f"{gold}: {len(answers) - len(annotated)} documents are not annotated for {task}, so not scored"
             )
-        pairs = [(predicted.get(identifier, {}).get(task, []), answers[identifier][task]) for identifier in annotated]
-        if protocol == "exact":
-            pairs = [(ours, list(dict.fromkeys(theirs))) for ours, theirs in pairs]
-        elif task in ("ner", "nerd"):
-            pairs = [(official.without_overlaps(ours), theirs) for ours, theirs in pairs]
-        results[task] = score(pairs, gold_classes_only=protocol == "gutbrainie")
+        classes = {fact.kind for identifier in annotated for fact in answers[identifier][task]}
+        pairs = {}
+        for identifier in annotated:
+            ours, theirs = predicted.get(identifier, {}).get(task, []), answers[identifier][task]
+            if protocol == "exact":
+                theirs = list(dict.fromkeys(theirs))
+            else:
+                ours = official.without_overlaps(ours) if task in ("ner", "nerd") else ours
+                ours = [fact for fact in ours if fact.kind in classes]
+            pairs[identifier] = ours, theirs
+        results[task] = score(pairs.values())
+        results[task]["intervals"] = explanation.intervals(pairs)
+        results[task]["errors"] = explanation.mistakes(task, pairs, documents)
     return results
 
 
@@ -66,28 +79,29 @@ def _blanked(text: str) -> str:
     return re.sub(r"\s", " ", text).rstrip()
 
 
-def _records(path: Path) -> Iterator[Record]:
+def _listed(format: str, source: Source) -> Iterator[Record]:
     """GutBrainIE JSON is scored by the tuples that it lists, as they are; other formats by their documents."""
-    documents = formats.read(path)
-    with at(path):
-        format, lines = formats.recognise(path) if str(path) != "-" else ("", iter(()))
-        articles = list(gutbrainie.articles(lines)) if format == "gutbrainie" else None
-    if articles is None:
-        seen: dict[str, Document] = {}
-        for document in documents:
-            if seen.setdefault(document.id, document) != document:
-                raise ZooError(f"{path}: two different documents have the id {document.id!r}")
-            yield document.id, document, None
+    if format != "gutbrainie":
+        yield from ((document.id, document, None) for document in formats.READERS[format](source))
         return
-    for identifier, article in articles:
-        with at(f"{path}: article {identifier}"):
+    for identifier, article in gutbrainie.articles(source):
+        with source.record(f"article {identifier}"):
             text = gutbrainie.to_document(identifier, article) if gutbrainie.has_text(article) else None
-            listed = gutbrainie.to_facts(article)
-        yield identifier, text, listed
+            yield identifier, text, gutbrainie.to_facts(article)
 
 
-def _predicted(path: Path, gold: dict[str, Document], protocol: str) -> Iterator[tuple[str, Facts]]:
-    for identifier, document, listed in _records(path):
+def _records(path: Path, reading: Mapping[str, Any]) -> Iterator[Record]:
+    seen: dict[str, Document | None] = {}
+    for identifier, document, listed in formats.Inputs([path], **reading).through(_listed):
+        if seen.setdefault(identifier, document) != document:
+            raise ZooError(f"{path}: two different documents have the id {identifier!r}")
+        yield identifier, document, listed
+
+
+def _predicted(
+    path: Path, gold: dict[str, Document], protocol: str, reading: Mapping[str, Any]
+) -> Iterator[tuple[str, Facts]]:
+    for identifier, document, listed in _records(path, reading):
         with at(f"{path}: document {identifier}"):
             answer = gold.get(identifier)
             found = listed or {}

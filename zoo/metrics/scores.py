@@ -18,8 +18,8 @@ def prf(right: int, predicted: int, gold: int) -> Scores:
     }
 
 
-def score(documents: Iterable[tuple[Sequence[Fact], Sequence[Fact]]], gold_classes_only: bool = False) -> dict:
-    """Micro and macro scores of each document's (predicted, gold) tuples. A repeated prediction counts once.
+def score(documents: Iterable[tuple[Sequence[Fact], Sequence[Fact]]]) -> dict:
+    """Micro, macro and per-class scores of each document's (predicted, gold) tuples. A repeated prediction counts once.
 
     A class is an entity label, or a (subject label, predicate, object label) triple.
     """
@@ -31,11 +31,15 @@ def score(documents: Iterable[tuple[Sequence[Fact], Sequence[Fact]]], gold_class
         predicted.update(fact.kind for fact in distinct)
         gold.update(fact.kind for fact in answers)
         right.update(fact.kind for fact in distinct.keys() & answers)
-    classes = list(gold if gold_classes_only else gold + predicted)
+    classes = sorted(gold + predicted, key=lambda c: (-gold[c], -predicted[c]))
     each = [prf(right[c], predicted[c], gold[c]) for c in classes] or [prf(0, 0, 0)]
     return {
-        "micro": prf(right.total(), sum(predicted[c] for c in classes), gold.total()),
+        "micro": prf(right.total(), predicted.total(), gold.total()),
         "macro": {name: fmean(scores[name] for scores in each) for name in each[0]},
+        "classes": {
+            " / ".join(c) if isinstance(c, tuple) else c: scores | {"gold": gold[c], "predicted": predicted[c]}
+            for c, scores in zip(classes, each, strict=False)
+        },
     }
 
 

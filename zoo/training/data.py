@@ -2,11 +2,10 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zoo import formats
 from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
@@ -25,9 +24,17 @@ class Data:
     vocabulary: Path | None
 
 
-def load(sources: Sequence[str], dev_path: str | None, vocabulary: str | None, recipe: Recipe, needs: str) -> Data:
+def load(
+    sources: Sequence[str],
+    dev_path: str | None,
+    vocabulary: str | None,
+    recipe: Recipe,
+    needs: str,
+    read: Callable[[str], list[Document]],
+) -> Data:
+    """`read` opens one of the user's own files."""
     train: list[Document] = []
-    dev = list(formats.read(dev_path)) if dev_path else []
+    dev = list(read(dev_path)) if dev_path else []
     for source in sources:
         if corpus := CORPORA.get(source):
             qualities = [split for split in corpus.splits if split not in ("dev", "test")]
@@ -38,7 +45,7 @@ def load(sources: Sequence[str], dev_path: str | None, vocabulary: str | None, r
             dev += [] if dev_path else corpus.load("dev")
             vocabulary = vocabulary or (source if corpus.vocabulary else None)
         elif Path(source).exists():
-            train += formats.read(source)
+            train += read(source)
         else:
             raise ZooError(f"{source}: no such file, and no such corpus ({', '.join(CORPORA)})")
 

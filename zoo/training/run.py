@@ -4,12 +4,14 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from zoo import tasks
+from zoo import formats, tasks
+from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.models.encoder import Encoder
 from zoo.schema import Schema
@@ -37,6 +39,9 @@ class Request:
     init: str | None = None
     output: str | None = None
     set: Sequence[str] = ()
+    format: str | None = None
+    encoding: str = "utf-8"
+    skip_bad: bool = False
 
 
 @dataclass
@@ -98,11 +103,15 @@ def _plan(request: Request) -> list[Stage]:
     elif request.stage not in (None, next(iter(model.stages))):
         log.warning(f"no --init: {request.stage} starts from the plain backbone")
 
+    @cache
+    def read(path: str) -> list[Document]:
+        return list(formats.read(path, request.format, encoding=request.encoding, skip_bad=request.skip_bad))
+
     stages = []
     for stage in names:
         recipe, options = resolved[stage]
         recipe = replace(recipe, backbone=backbone["name"]) if backbone else recipe
-        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs)
+        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read)
         vocabulary = documents.vocabulary and documents.vocabulary.is_file() and documents.vocabulary.read_bytes()
         identity = (request.model, stage, recipe, options, before, documents.train, documents.dev, vocabulary)
         before = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]

@@ -1,0 +1,34 @@
+"""What `zoo evaluate` prints for a reader."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from zoo.formats.table import aligned
+
+NAMES = {"ner": "NER", "nerd": "NERD", "mre": "M-RE", "cre": "C-RE"}
+_SCORES = ("precision", "recall", "f1")
+
+
+def lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """Each task in detail; then the summary, which so stays on the screen."""
+    summary = [("task", "micro P", "micro R", "micro F1", "95% interval", "macro P", "macro R", "macro F1")]
+    for task, result in results.items():
+        rows = [
+            (name, *_shown(scores), str(scores["gold"]), str(scores["predicted"]))
+            for name, scores in result["classes"].items()
+        ]
+        yield from (*aligned([(f"{NAMES[task]} class", "P", "R", "F1", "gold", "predicted"), *rows]), "")
+        for kind, found in result["errors"].items():
+            yield f"{NAMES[task]} errors, {kind}: {found['count']}"
+            for example in found["examples"]:
+                sides = "; ".join(f"{side} {example[side]}" for side in ("predicted", "gold") if example[side])
+                context = f" in {example['context']!r}" if "context" in example else ""
+                yield f"  {example['document']}: {sides}{context}"
+        yield ""
+        interval = "{:.3f}-{:.3f}".format(*result["intervals"]["f1"])
+        summary.append((NAMES[task], *_shown(result["micro"]), interval, *_shown(result["macro"])))
+    yield from aligned(summary)
+
+
+def _shown(scores: dict[str, float]) -> list[str]:
+    return [f"{scores[name]:.4f}" for name in _SCORES]

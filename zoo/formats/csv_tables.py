@@ -1,0 +1,91 @@
+"""Tables for a spreadsheet: a row for each mention, or for each relation."""
+
+import csv
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from zoo import files
+from zoo.document import Document
+from zoo.evidence import Evidence
+from zoo.facts import ROLES
+from zoo.formats import losses
+
+COLUMNS = {
+    "mentions": ["document", "start", "end", "mention", "label", "concepts", "score", "fragments"],
+    "relations": [
+        "document",
+        *("subject", "subject_label", "subject_concepts", "predicate", "object", "object_label", "object_concepts"),
+        *("other_arguments", "score", "negated", "evidence"),
+    ],
+}
+
+
+def inert(cell: Any) -> Any:
+    """With an apostrophe before text that a spreadsheet would run as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\0", "\ufffd")
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell
+
+
+def paths(path: Path) -> dict[str, Path]:
+    """A name that says which table it is gets that one. Any other gets the mentions, with the relations beside it."""
+    stem = files.stem(path)
+    if named := [kind for kind in COLUMNS if kind.removesuffix("s") in stem.lower()]:
+        return {named[-1]: path}
+    return {"mentions": path, "relations": path.with_name(f"{stem}.relations{path.name.removeprefix(stem)}")}
+
+
+def write_files(documents: Iterable[Document], targets: dict[str, Path], delimiter: str) -> None:
+    with ExitStack() as stack:
+        opened = {kind: stack.enter_context(files.writing(path)) for kind, path in targets.items()}
+        for file in opened.values():
+            file.write("\ufeff")  # without it, Excel does not take the file for UTF-8
+        _write(documents, opened, delimiter)
+    if len(targets) > 1:
+        logging.getLogger(__name__).info(f"the relations are in {targets['relations']}")
+
+
+def write(documents: Iterable[Document], file: IO[str], kind: str, delimiter: str = ",") -> None:
+    _write(documents, {kind: file}, delimiter)
+
+
+def _write(documents: Iterable[Document], opened: dict[str, IO[str]], delimiter: str) -> None:
+    lost: Counter[str] = Counter()
+    # All text is quoted: a spreadsheet that also splits at semicolons must not find a formula after one.
+    writers = {kind: csv.writer(f, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC) for kind, f in opened.items()}
+    for kind, writer in writers.items():
+        writer.writerow(COLUMNS[kind])
+    for document in documents:
+        for kind, writer in writers.items():
+            writer.writerows(map(inert, row) for row in (_mentions if kind == "mentions" else _relations)(document))
+        lost["relations (--to relations writes them)"] += len(document.relations or []) * ("relations" not in writers)
+    losses.report("a table of mentions", lost)
+
+
+def _mentions(document: Document) -> Iterator[list[Any]]:
+    for m in document.mentions or []:
+        fragments = ";".join(f"{start} {end}" for start, end in m.fragments or [])
+        yield [document.id, m.start, m.end, m.text, m.label, "; ".join(m.concepts), m.score, fragments]
+
+
+def _relations(document: Document) -> Iterator[list[Any]]:
+    mentions, evidence = document.mentions or [], Evidence(document)
+    for relation in document.relations or []:
+        sides = {}
+        for role in (*ROLES, *relation.arguments):
+            members = [mentions[index] for index in relation.arguments.get(role, [])]
+            stated = (relation.concepts or {}).get(role)
+            concepts = [stated] if stated else [concept for m in members for concept in m.concepts]
+            columns = [m.text for m in members], [m.label for m in members], concepts
+            sides[role] = ["; ".join(dict.fromkeys(values)) for values in columns]
+        others = "; ".join(f"{role}: {side[0] or side[2]}" for role, side in sides.items() if role not in ROLES)
+        found = evidence.of(relation)
+        yield [
+            *(document.id, *sides["subject"], relation.predicate, *sides["object"], others),
+            *(relation.score, str(found.negated).lower(), found.text(document)),
+        ]

@@ -1,0 +1,65 @@
+"""One offline page: the graph, a table of its edges, their evidence, and the highlighted texts."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import IO, Any
+
+from jinja2 import Environment, PackageLoader
+
+from zoo.document import Document
+from zoo.errors import ZooError
+from zoo.facts import ROLES
+from zoo.graph import Graph, Statement, pmid_of
+
+MAX_CHARACTERS = 100_000_000  # of text in one page: some 60,000 abstracts
+
+
+def write(documents: Iterable[Document], file: IO[str]) -> None:
+    texts: list[dict[str, Any]] = []
+    labels: Counter[str] = Counter()
+
+    def remembered() -> Iterable[Document]:
+        size = 0
+        for row, document in enumerate(documents):
+            if (size := size + len(document.text)) > MAX_CHARACTERS:
+                raise ZooError(f"a report holds {MAX_CHARACTERS:,} characters of text; write KGX or GraphML instead")
+            labels.update(mention.label for mention in document.mentions or [])
+            texts.append(_text(document, row))
+            yield document
+
+    graph = Graph.of(remembered())
+    numbers = {node: number for number, node in enumerate(graph.nodes.values())}
+    data = {
+        "labels": [label for label, _ in labels.most_common()],
+        "documents": texts,
+        "nodes": [{"names": [n.name, *n.names], "label": n.label, "concept": n.concept} for n in numbers],
+        "edges": [
+            {"subject": numbers[e.subject], "predicate": e.predicate, "object": numbers[e.object], "score": e.score}
+            | {"documents": len(e.sources), "denials": e.denials, "statements": [*map(_statement, e.statements)]}
+            for e in graph.edges.values()
+        ],
+    }
+    counts = {"document": len(texts), "mention": labels.total(), "node": len(numbers), "relation": len(graph.edges)}
+    environment = Environment(loader=PackageLoader("zoo.report", "."), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    file.writelines(environment.get_template("page.html").generate(data=data, counts=counts, left_out=graph.left_out))
+
+
+def _text(document: Document, row: int) -> dict[str, Any]:
+    title = next((s.end for s in document.segments if s.name == "title" and s.start == 0), 0)
+    body = len(document.text) - len(document.text[title:].lstrip())
+    mentions = [
+        [start, end, m.label, " ".join(m.concepts)]
+        for m in document.mentions or []
+        for start, end in m.fragments or [(m.start, m.end)]
+    ]
+    details = " · ".join(str(document.metadata[key]) for key in ("journal", "year") if document.metadata.get(key))
+    about = {"id": document.id, "pmid": pmid_of(document, row), "details": details}
+    return about | {"text": document.text, "title": title, "body": body, "mentions": mentions}
+
+
+def _statement(statement: Statement) -> dict[str, Any]:
+    found = statement.evidence
+    arguments = [[m.start, m.end, m.label, role] for role, m in found.mentions.items() if role in ROLES]
+    score = {"score": statement.score, "negated": found.negated}
+    return {"document": statement.row, "sentences": found.sentences, "arguments": arguments} | score
