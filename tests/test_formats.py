@@ -127,7 +127,7 @@ def test_gutbrainie_relations_without_offsets_are_placed(caplog):
     ]
     (document,) = read("a.json", json.dumps({"5": article() | {"mention_level_relations": listed}}))
     assert document.relations == [Relation("p", {"subject": [0], "object": [0]})]
-    assert "left out 1 " in caplog.text
+    assert "lack them: 1" in caplog.text
 
 
 BAD_FILES = [
@@ -149,7 +149,7 @@ BAD_FILES = [
     ("a.pubtator", "1|t|Gut\n1|a|x\n1\t1\t3\tGut\tX\n", "line 3: the offsets of 'Gut' point at 'ut'"),
     ("a.pubtator", "1|t|Gut\n1|a|x\n2\t0\t3\tGut\tX\n", "line 3: an annotation of '2'"),
     ("a.pubtator", "1|t|Gut\n1|a|x\n1 0 3 Gut X\n", "line 3: expected a mention"),
-    ("a.txt", "My export\n1|t|Gut\n", "line 1: expected a PubTator title"),
+    ("a.txt", "1|a|x\n1|t|Gut\n", "line 1: expected a PubTator title"),
     ("a.txt", "Ménière".encode("latin-1"), "not UTF-8"),
     ("a.txt.gz", gzip.compress(b"gut" * 99)[:-9], "Compressed file ended"),
     ("a.txt.gz", "gut", "Not a gzipped file"),

@@ -10,7 +10,8 @@ from zoo.text.sentences import sentence_starts
 
 Span = tuple[int, int]
 _NEGATION = re.compile(
-    r"\b(?:not(?! only| just)|no|neither|nor|never|cannot|fail(?:s|ed)? to|unable to|unrelated|unaffected)\b(?!-)|n['’]t\b",
+    r"\b(?:not(?! only| just)|no|neither|nor|never|cannot|fail(?:s|ed)? to|unable to|unrelated|unaffected)\b(?!-)"
+    r"|n['’]t\b",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[,;:]|\b(?:but|whereas|while|although|however)\b")

@@ -6,12 +6,13 @@ from typing import Any
 from zoo.formats.table import aligned
 
 NAMES = {"ner": "NER", "nerd": "NERD", "mre": "M-RE", "cre": "C-RE"}
+_SUMMARY = ("task", "micro P", "micro R", "micro F1", "95% interval", "macro P", "macro R", "macro F1")
 _SCORES = ("precision", "recall", "f1")
 
 
 def lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
     """Each task in detail; then the summary, which so stays on the screen."""
-    summary = [("task", "micro P", "micro R", "micro F1", "95% interval", "macro P", "macro R", "macro F1")]
+    summary: list[tuple[str, ...]] = []
     for task, result in results.items():
         rows = [
             (name, *_shown(scores), str(scores["gold"]), str(scores["predicted"]))
@@ -27,7 +28,7 @@ def lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
         yield ""
         interval = "{:.3f}-{:.3f}".format(*result["intervals"]["f1"])
         summary.append((NAMES[task], *_shown(result["micro"]), interval, *_shown(result["macro"])))
-    yield from aligned(summary)
+    yield from aligned([_SUMMARY, *summary])
 
 
 def _shown(scores: dict[str, float]) -> list[str]:

@@ -154,7 +154,7 @@ def _document(node: Node, row: int, notes: Counter[str]) -> Document:
             separator = expect(parse_json(str(_infons(part).get("separator_json", '""'))), str, "a separator")
             pieces.append(_Piece(get(part, "offset", int), get(part, "text", str, ""), index, separator))
     pieces.sort(key=lambda piece: piece.offset)
-    scopes = [[part for part in (passage, *_all(passage, "sentences"))] for passage in passages] + [[node]]
+    scopes = [[passage, *_all(passage, "sentences")] for passage in passages] + [[node]]
     annotations = [(scope, a) for scope, parts in enumerate(scopes) for p in parts for a in _all(p, "annotations")]
     placed = [(scope, a) for scope, a in annotations if a.get("locations")]
     notes["annotations left out, as they have no location"] += len(annotations) - len(placed)

@@ -103,9 +103,9 @@ def _document(identifier: str, lines: Numbered) -> Document:
         elif sentences[-1]:
             sentences.append([])
     tokens = [token for sentence in sentences for token in sentence]
-    if untagged := [token for token in tokens if not token.prefix]:
-        if len(untagged) < len(tokens):
-            raise ZooError(f"line {untagged[0].line}: {untagged[0].text[:40]!r} has no tag, or a tag has no token")
+    untagged = [token for token in tokens if not token.prefix]
+    if 0 < len(untagged) < len(tokens):
+        raise ZooError(f"line {untagged[0].line}: {untagged[0].text[:40]!r} has no tag, or a tag has no token")
     text, spans = _layout(tokens, stated)
     document = Document(identifier, text, mentions=None if untagged else [])
     for sentence in filter(None, sentences):

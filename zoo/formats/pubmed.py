@@ -9,14 +9,14 @@ from zoo.formats.citation import cited, details
 from zoo.formats.source import Source
 from zoo.formats.xml_records import plain, records
 
+_DELETED = "citations that the file lists as deleted; other files' copies are not removed"
+
 
 def read(source: Source) -> Iterator[Document]:
     for place, record in records(source, "PubmedArticle", "PubmedBookArticle", "DeleteCitation"):
         with source.record(place):
             if record.tag == "DeleteCitation":
-                source.notes["citations that the file lists as deleted; other files' copies are not removed"] += len(
-                    record
-                )
+                source.notes[_DELETED] += len(record)
             else:
                 yield _document(record)
 

@@ -51,7 +51,7 @@ def _text(document: Document, row: int) -> dict[str, Any]:
     mentions = [
         [start, end, m.label, " ".join(m.concepts)]
         for m in document.mentions or []
-        for start, end in m.fragments or [(m.start, m.end)]
+        for start, end in m.fragments or [[m.start, m.end]]
     ]
     details = " · ".join(str(document.metadata[key]) for key in ("journal", "year") if document.metadata.get(key))
     about = {"id": document.id, "pmid": pmid_of(document, row), "details": details}

@@ -43,6 +43,7 @@ function paged(controls, container, size, render) {
     if (first + step >= 0 && first + step < items.length) show(items, first + step);
   }}, sign);
   const back = turn("‹", "Previous page", -size), on = turn("›", "Next page", size);
+  back.hidden = on.hidden = true;
   controls.append(status, back, on);
   function show(all, index = 0) {
     items = all;

@@ -126,4 +126,3 @@ document.addEventListener("keydown", event => {
 });
 roving(byId("relations"), "tr");
 filter();
-showStatements([]);
