@@ -6,11 +6,18 @@ from pathlib import Path
 import pytest
 import torch
 
+import zoo
 from zoo.cli import main
 from zoo.training.recipes import MODELS
 
 torch.set_num_threads(1)  # the models are tiny
 DATA = os.environ.get("ZOO_DATA") and Path(os.environ["ZOO_DATA"]).resolve()
+
+
+def read(name, content, **choices):
+    """The documents of a file with this name and content."""
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return list(zoo.read(name, **choices))
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import read
 
 import zoo
 from zoo import Document, Mention, Relation, ZooError
@@ -13,11 +14,6 @@ from zoo.corpora import EXAMPLES
 from zoo.document import titled
 from zoo.facts import facts
 from zoo.text.words import word_spans
-
-
-def read(name, content):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(zoo.read(name))
 
 
 def random_document(rng, number):
@@ -96,6 +92,7 @@ def test_pubtator_as_people_save_it(cases):
     for changed in ["\ufeff\n" + clean, clean.replace("\n", "\r"), clean.replace("\n\n", "\n"), clean + "\n \n\t\t\n"]:
         assert read("saved.txt", changed) == expected
     assert read("spaced.txt", clean.replace("\n", "  \n")) == expected
+    assert read("pasted.txt", "1|t|a\u00a0b\n1\t0\t3\ta b\tX\n")[0].mentions[0].text == "a\u00a0b"
     assert read("raw.pubtator", "1|t|Only a title\n")[0].mentions is None
     assert read("some.pubtator", "1|t|None\n2|t|Gut\n2\t0\t3\tGut\tX\n")[0].mentions == []
 
@@ -134,6 +131,8 @@ BAD_FILES = [
     ("a.jsonl", '{"text": "a"}\n{"text": ', "a.jsonl: line 2: not valid JSON"),
     ("a.jsonl", '{"Text": "a"}', "'Text' must be spelled 'text'"),
     ("a.jsonl", '{"abstract": "a"}', "'text' is missing"),
+    ("a.jsonl", '{"text": null}', "'text' must be a string, not null"),
+    ("a.xml", "\n", "the file is empty"),
     ("a.jsonl", "[1]", "each line must be an object"),
     ("a.jsonl", "[" * 100_000, "nested too deeply"),
     ("a.jsonl", '{"text": "ab", "mentions": [{"start": 0, "end": 1, "text": "b", "label": "x"}]}', "point at 'a'"),

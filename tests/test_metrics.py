@@ -88,3 +88,26 @@ def test_every_official_figure(data, run):
         ours = json.loads(printed.out)[expected["task"].lower().replace("-", "")]
         for average in ("micro", "macro"):
             assert ours[average] == pytest.approx(expected[average], abs=1e-6), name
+
+
+def test_each_error_has_one_kind_and_an_example(evaluate, run):
+    spans = (0, 5, "food", "K"), (12, 19, "DDF", "C"), (23, 32, "animal", "M"), (20, 22, "x"), (6, 8, "x", "E")
+    gold = document(*spans, relations=[(0, "p", 1), (1, "p", 2), (0, "p", 2)])
+    spans = (0, 5, "drug", "K"), (12, 19, "DDF", "other"), (28, 32, "animal", "M"), (9, 11, "x"), (6, 8, "x", "E")
+    scores = evaluate(document(*spans, relations=[(1, "p", 0), (1, "p", 2), (3, "p", 4)]), gold)
+    counts = {task: {kind: e["count"] for kind, e in scores[task]["errors"].items()} for task in scores}
+    assert counts["ner"] == {"type": 1, "boundary": 1, "missed": 1, "spurious": 1}
+    assert counts["nerd"] == counts["ner"] | {"concept": 1}
+    assert counts["mre"] == {"type": 0, "direction": 1, "boundary": 1, "missed": 1, "spurious": 1}
+    assert scores["ner"]["classes"]["x"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5, "gold": 2, "predicted": 2}
+    shown = run("evaluate", "predicted.jsonl", "--gold", "gold.jsonl").out
+    assert "boundary: 1\n  1: predicted 'mice' (animal); gold 'aged mice' (animal) in 'Kefir eased" in shown
+
+
+def test_the_interval_is_that_of_a_proportion_of_documents(evaluate):
+    """Half of 100 documents are right: the standard error is 0.05, however many mentions each has."""
+    spans = (0, 5, "food"), (12, 19, "DDF"), (23, 32, "animal")
+    gold = [document(*spans, identifier=str(n)) for n in range(100)]
+    intervals = evaluate(gold[:50], gold)["ner"]["intervals"]
+    assert intervals["recall"] == pytest.approx([0.5 - 1.96 * 0.05, 0.5 + 1.96 * 0.05], abs=0.015)
+    assert intervals["precision"] == [1, 1]

@@ -31,6 +31,10 @@ class Node:
     def label(self) -> str:
         return self.labels.most_common(1)[0][0] if self.labels else ""
 
+    def meet(self, mention: Mention) -> None:
+        self.names[" ".join(mention.text.split())] += 1
+        self.labels[mention.label] += 1
+
 
 @dataclass
 class Statement:
@@ -112,6 +116,7 @@ def _concept_id(concept: str, label: str) -> str:
 class Graph:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
+        self._concepts: dict[str, Node] = {}  # named by all of their mentions, though only related ones are nodes
         self.edges: dict[tuple[str, str, str], Edge] = {}
         self.documents = self.left_out = 0
 
@@ -130,6 +135,9 @@ class Graph:
     def _add(self, document: Document) -> None:
         row, evidence = self.documents, Evidence(document)
         self.documents += 1
+        for mention in document.mentions or []:
+            for concept in mention.concepts:
+                self._concept(concept, mention.label).meet(mention)
         for relation in document.relations or []:
             if not all(relation.arguments.get(role) or (relation.concepts or {}).get(role) for role in ROLES):
                 self.left_out += 1
@@ -140,24 +148,24 @@ class Graph:
                 key = subject.id, relation.predicate, object_.id
                 self.edges.setdefault(key, Edge(subject, relation.predicate, object_)).add(statement)
 
+    def _concept(self, concept: str, label: str) -> Node:
+        identifier = _concept_id(concept, label)
+        return self._concepts.setdefault(identifier, Node(identifier, concept))
+
     def _nodes(self, document: Document, relation: Relation, role: str) -> list[Node]:
         """An argument's concept; else its mentions' concepts; else their names."""
         members = [(document.mentions or [])[index] for index in relation.arguments.get(role, [])]
-        stated = (relation.concepts or {}).get(role)
-        concepts = [stated] if stated else [concept for m in members for concept in m.concepts]
-        label = members[0].label if members else ""
-        found = {_concept_id(c, label): (c, [m for m in members if c in m.concepts] or members) for c in concepts}
-        nodes = []
-        for identifier, (concept, mentions) in (found or _by_name(members)).items():
-            node = self.nodes.setdefault(identifier, Node(identifier, concept or None))
-            node.names.update(" ".join(m.text.split()) for m in mentions)
-            node.labels.update(m.label for m in mentions)
-            nodes.append(node)
-        return nodes
-
-
-def _by_name(mentions: list[Mention]) -> dict[str, tuple[str, list[Mention]]]:
-    groups: dict[str, tuple[str, list[Mention]]] = {}
-    for mention in mentions:
-        groups.setdefault(_id("text:", normalised(mention.text)), ("", []))[1].append(mention)
-    return groups
+        concepts = [(concept, m.label) for m in members for concept in m.concepts]
+        if stated := (relation.concepts or {}).get(role):
+            own = [pair for pair in concepts if pair[0] == stated]
+            concepts = own or [(stated, members[0].label if members else "")]
+        nodes = [self._concept(*pair) for pair in concepts]
+        for node in [node for node in nodes if not node.names]:
+            for mention in members:
+                node.meet(mention)
+        for mention in [] if concepts else members:
+            identifier = _id("text:", normalised(mention.text))
+            nodes.append(self.nodes.setdefault(identifier, Node(identifier, None)))
+            nodes[-1].meet(mention)
+        self.nodes |= {node.id: node for node in nodes}
+        return list(dict.fromkeys(nodes))

@@ -23,6 +23,8 @@ def get(record: dict[str, Any], key: str, kind: type, default: Any = REQUIRED) -
     """`record[key]`, which must be of `kind`. A null counts as missing."""
     if record.get(key) is not None:
         return expect(record[key], kind, repr(key))
+    if default is REQUIRED and key in record:
+        raise ZooError(f"{key!r} must be {_KINDS[kind]}, not null")
     if default is REQUIRED:
         raise ZooError(f"{key!r} is missing (the keys are: {', '.join(list(record)[:12]) or 'none'})")
     return default

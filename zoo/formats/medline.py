@@ -10,8 +10,8 @@ from zoo.errors import ZooError
 from zoo.formats.citation import cited, details
 from zoo.formats.source import Numbered, Source
 
-START = re.compile(r"\s*PMID\s*-(\s|$)", re.IGNORECASE)
-_FIELD = re.compile(r"([A-Za-z]{2,4})[ \t]*-(?:\s|$)(.*)")
+START = re.compile(r"\s*PMID\s*[-–](\s|$)", re.IGNORECASE)
+_FIELD = re.compile(r"([A-Za-z]{2,4})\s*[-–](?:\s|$)(.*)")
 
 
 def read(source: Source) -> Iterator[Document]:

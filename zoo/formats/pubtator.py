@@ -76,7 +76,7 @@ def _mention(cells: list[str], text: str) -> Mention:
         raise ZooError("a mention needs an ID, a start, an end, a text and a type")
     start, end = expect(cells[1], int, "a mention's start"), expect(cells[2], int, "a mention's end")
     span = text[start:end]
-    check_span(text, start, end, span if span.translate(_BLANKED).strip() == cells[3] else cells[3])
+    check_span(text, start, end, span if span.split() == cells[3].split() else cells[3])
     extra = {"columns": cells[6:]} if cells[6:] else {}
     return Mention(start, end, span, cells[4], split_ids("".join(cells[5:6])), extra=extra)
 

@@ -48,6 +48,8 @@ def recognise(source: Source) -> str:
         return format
     if by_ending or not ending:
         return by_ending or "text"
+    if not head:
+        raise ZooError("the file is empty")
     if ending == ".xml":
         raise ZooError("not PubMed XML, JATS or BioC by its first lines; if it is one of them, name it with --from")
     raise ZooError("cannot tell the format from the ending or the content; name it with --from")
@@ -75,7 +77,7 @@ def _by_lines(head: str, by_ending: str | None) -> str | None:
         if (found := pubtator.TEXT_LINE.match(line)) and found[2] in "taTA":
             return "pubtator"
         for name, start in (("medline", medline.START), ("ris", ris.START)):
-            if start.match(line) and re.match(r"\s*[A-Za-z][A-Za-z0-9]{1,3}\s*-(\s|$)", following):
+            if start.match(line) and re.match(r"\s*[A-Za-z][A-Za-z0-9]{1,3}\s*[-–](\s|$)", following):
                 return name
     if gutbrainie_tables.find_header(head):
         return "gutbrainie-table"

@@ -10,8 +10,8 @@ from zoo.errors import ZooError
 from zoo.formats.citation import cited, details
 from zoo.formats.source import Numbered, Source
 
-START = re.compile(r"\s*TY\s*-(\s|$)", re.IGNORECASE)
-_FIELD = re.compile(r"\s*([A-Za-z][A-Za-z0-9])(\s*)-(?:\s|$)(.*)")
+START = re.compile(r"\s*TY\s*[-–](\s|$)", re.IGNORECASE)
+_FIELD = re.compile(r"\s*([A-Za-z][A-Za-z0-9])(\s*)[-–](?:\s|$)(.*)")
 _TAGS = {tag: tag for tag in rispy.TAG_KEY_MAPPING} | {"PM": "PM", "BT": "BT"}
 _PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/(\d+)|PMID:? ?(\d+)")
 

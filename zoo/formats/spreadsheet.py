@@ -1,6 +1,7 @@
 """CSV and TSV of articles, a row each: a database's export, or GutBrainIE's `|` layout."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from zoo.document import Document
@@ -59,19 +60,29 @@ def read(source: Source) -> Iterator[Document]:
                 raise ZooError(
                     f"{len(cells)} of {len(keys)} cells; is it a footer, or a line break in an unquoted cell?"
                 )
-            yield _document(cells + [""] * (len(keys) - len(cells)), header.names, places, row)
+            cells += [""] * (len(keys) - len(cells))
+            document = _document(cells, header.names, places, row)
+            source.notes["rows with no text, read as empty documents"] += not document.text.strip()
+            if "pmid" in places and cells[places["pmid"]] and not document.metadata["pmid"]:
+                source.notes["rows whose PMID is not a number, and is not used as one"] += 1
+            yield document
+
+
+def _pmid(cell: str) -> str:
+    """Its digits, if it is written as PMID:1234, 1,234 or 1.234E+03."""
+    cell = re.sub(r"(?i)^PMID:?\s*", "", unicodedata.normalize("NFKC", cell))
+    if found := re.fullmatch(r"(\d)[.,](\d+)[Ee]\+(\d{1,2})", cell):
+        if len(found[2]) != int(found[3]):
+            raise ZooError(f"a spreadsheet has rounded the PMID to {cell}; format that column as text")
+        return found[1] + found[2]
+    return re.sub(r"\D", "", cell) if re.fullmatch(r"\d{1,3}([,. ']\d{3})+", cell) else cell
 
 
 def _document(cells: list[str], names: list[str], places: dict[str, int], row: int) -> Document:
     found = dict.fromkeys(COLUMNS, "") | {part: cells[index] for part, index in places.items()}
-    for part in ("id", "pmid", "record"):  # as a spreadsheet saves a whole number: 123.0, or 1,234
-        if re.fullmatch(r"\d+\.0+", found[part]):
-            found[part] = found[part].partition(".")[0]
-    if re.fullmatch(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+", found["pmid"]):
-        found["pmid"] = re.sub(r"\D", "", found["pmid"])
-    if re.fullmatch(r"\d[.,]\d+[Ee]\+\d+", found["pmid"]):
-        raise ZooError(f"a spreadsheet has rounded the PMID to {found['pmid']}; format that column as text")
-    metadata = details(found["pmid"], found["doi"], found["year"], found["journal"], [found["author"]])
+    for part in ("id", "pmid", "record"):  # as a data frame saves a whole number
+        found[part] = re.sub(r"^(\d+)\.0+$", r"\1", found[part])
+    metadata = details(_pmid(found["pmid"]), found["doi"], found["year"], found["journal"], [found["author"]])
     identifier = found["id"] or metadata["pmid"] or found["record"] or metadata.get("doi") or str(row)
     used = {places[part] for part in ("id", *_TEXTS) if part in places}
     used |= {places[part] for part, value in metadata.items() if value}
