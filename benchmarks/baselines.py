@@ -1,4 +1,4 @@
-"""Simple baselines for GutBrainIE, made by counting in its gold and platinum articles. No encoder, and no tuning."""
+"""Simple baselines made by counting in the training documents. No encoder, and no tuning."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -27,11 +27,12 @@ class Baselines:
                 labels[mention.text.lower()][mention.label] += 1
                 concepts[mention.text.lower()].update(mention.concepts)
             for relation in document.relations or []:
-                s, o = (mentions[indices[0]] for indices in relation.arguments.values())
-                predicates[s.label, o.label][relation.predicate] += 1
+                if all(relation.arguments.values()):
+                    s, o = (mentions[indices[0]] for indices in relation.arguments.values())
+                    predicates[s.label, o.label][relation.predicate] += 1
         self.labels, self.predicates = _commonest(labels), _commonest(predicates)
         self.concepts = {name.lower(): concept for concept, names in vocabulary.items() for name in names}
-        self.concepts |= _commonest(concepts)
+        self.concepts |= _commonest({name: votes for name, votes in concepts.items() if votes})
         self.grams = {name: _trigrams(name) for name in self.concepts}
 
     def tag(self, document: Document) -> Document:

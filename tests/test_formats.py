@@ -93,6 +93,8 @@ def test_pubtator_as_people_save_it(cases):
         assert read("saved.txt", changed) == expected
     assert read("spaced.txt", clean.replace("\n", "  \n")) == expected
     assert read("pasted.txt", "1|t|a\u00a0b\n1\t0\t3\ta b\tX\n")[0].mentions[0].text == "a\u00a0b"
+    by_spreadsheet = '"1|t|Gut, ""brain"""\t\t\t\t\n1|a|Axis\t\t\t\t\n1\t0\t4\t"Gut,"\tX\n||\n'
+    assert read("sheet.txt", by_spreadsheet) == read("a.txt", '1|t|Gut, "brain"\n1|a|Axis\n1\t0\t4\tGut,\tX\n')
     assert read("raw.pubtator", "1|t|Only a title\n")[0].mentions is None
     assert read("some.pubtator", "1|t|None\n2|t|Gut\n2\t0\t3\tGut\tX\n")[0].mentions == []
 
@@ -144,6 +146,7 @@ BAD_FILES = [
     ("a.json", '{"5": {"title": "a"}, "5": {"title": "b"}}', "'5' occurs twice"),
     ("a.json", '{"5": {"title": "a", "Abstract": "b"}}', "must be spelled 'abstract'"),
     ("a.json", '{"5": {"entities": []}}', "can only be scored"),
+    ("a.json", "// notes\n{}", "not JSON: it starts with '// notes"),
     ("a.json", "[]", "must be an object"),
     ("a.pubtator", "1|t|Gut\n1|a|x\n1\t1\t3\tGut\tX\n", "line 3: the offsets of 'Gut' point at 'ut'"),
     ("a.pubtator", "1|t|Gut\n1|a|x\n2\t0\t3\tGut\tX\n", "line 3: an annotation of '2'"),

@@ -21,7 +21,9 @@ _UNPLACED = "mention- or concept-level relations left out, as their article's `r
 
 
 def articles(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not source.head.lstrip().startswith("{"):
+    if (start := source.head.lstrip()[:20])[:1] not in ("{", "["):
+        raise ZooError(f"not JSON: it starts with {start!r}" if start else "the file is empty")
+    if start[0] == "[":
         raise ZooError("GutBrainIE JSON, {PMID: article}, must be an object; is this another format?")
     seen = set()
     for (identifier,), article in json_records.records(source, lambda path, value: len(path) == 1):

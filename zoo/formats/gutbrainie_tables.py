@@ -8,6 +8,7 @@ from zoo import files
 from zoo.document import Document
 from zoo.errors import ZooError, at
 from zoo.formats import delimited, gutbrainie, losses, pubtator, spreadsheet
+from zoo.formats.citation import typed_pmid
 from zoo.formats.source import Source
 
 _FIELDS = ("start_idx", "end_idx", "location", "text_span", "label", "uri")
@@ -52,10 +53,10 @@ def _rows(source: Source, header: delimited.Header) -> dict[str, list[dict[str, 
     annotations = defaultdict(list)
     for place, cells in delimited.rows(source, header, mend):
         row = {_NAMES[key]: cell for key, cell in zip(keys, cells, strict=False) if key in _NAMES and cell}
-        if "pmid" in row:
-            annotations[row["pmid"].removesuffix(".0")].append(row)
-        else:
-            source.refuse(place, "the row has no pmid")
+        with source.record(place):
+            if "pmid" not in row:
+                raise ZooError("the row has no pmid")
+            annotations[typed_pmid(row["pmid"])].append(row)
     return annotations
 
 

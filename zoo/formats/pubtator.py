@@ -32,7 +32,16 @@ def _documents(source: Source) -> Iterator[Document]:
             yield _document(block)
 
 
+def _unquoted(line: str) -> str:
+    """A spreadsheet quotes a cell that holds a comma or a quote."""
+    cells = line.split("\t")
+    return "\t".join(c[1:-1].replace('""', '"') if re.fullmatch(r'".*"', c) else c for c in cells)
+
+
 def _document(block: Numbered) -> Document:
+    block = [(number, line.rstrip("\t")) for number, line in block if line.strip(" \t|,;")]
+    if any(line[0] == '"' for _, line in block):
+        block = [(number, _unquoted(line)) for number, line in block]
     parts: dict[str, str] = {}
     identifier = block[0][1].partition("|")[0].strip()
     for number, line in block:

@@ -1,13 +1,12 @@
 """CSV and TSV of articles, a row each: a database's export, or GutBrainIE's `|` layout."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 
 from zoo.document import Document
 from zoo.errors import ZooError
 from zoo.formats import delimited
-from zoo.formats.citation import cited, details
+from zoo.formats.citation import cited, details, typed_pmid
 from zoo.formats.source import Source
 
 COLUMNS = {  # as `delimited.key` spells them, the likeliest first
@@ -68,21 +67,11 @@ def read(source: Source) -> Iterator[Document]:
             yield document
 
 
-def _pmid(cell: str) -> str:
-    """Its digits, if it is written as PMID:1234, 1,234 or 1.234E+03."""
-    cell = re.sub(r"(?i)^PMID:?\s*", "", unicodedata.normalize("NFKC", cell))
-    if found := re.fullmatch(r"(\d)[.,](\d+)[Ee]\+(\d{1,2})", cell):
-        if len(found[2]) != int(found[3]):
-            raise ZooError(f"a spreadsheet has rounded the PMID to {cell}; format that column as text")
-        return found[1] + found[2]
-    return re.sub(r"\D", "", cell) if re.fullmatch(r"\d{1,3}([,. ']\d{3})+", cell) else cell
-
-
 def _document(cells: list[str], names: list[str], places: dict[str, int], row: int) -> Document:
     found = dict.fromkeys(COLUMNS, "") | {part: cells[index] for part, index in places.items()}
-    for part in ("id", "pmid", "record"):  # as a data frame saves a whole number
+    for part in ("id", "record"):  # as a data frame saves a whole number
         found[part] = re.sub(r"^(\d+)\.0+$", r"\1", found[part])
-    metadata = details(_pmid(found["pmid"]), found["doi"], found["year"], found["journal"], [found["author"]])
+    metadata = details(typed_pmid(found["pmid"]), found["doi"], found["year"], found["journal"], [found["author"]])
     identifier = found["id"] or metadata["pmid"] or found["record"] or metadata.get("doi") or str(row)
     used = {places[part] for part in ("id", *_TEXTS) if part in places}
     used |= {places[part] for part, value in metadata.items() if value}
