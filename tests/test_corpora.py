@@ -41,7 +41,7 @@ def test_a_corpus_is_downloaded_once(folder, server, run):
         ("/up/train.json", None, "Not Found"),
         ("/up/train.json", "cut", "closed"),
         ("/up/dev.json", b"{}", "0 documents"),
-        ("/up/dev.json", b"<html>Sign in</html>", "not valid JSON"),
+        ("/up/dev.json", b"<html>Sign in</html>", "not JSON"),
     ],
 )
 def test_a_bad_download_leaves_nothing_behind(folder, server, run, refused, path, content, message):

@@ -16,7 +16,7 @@ LAYERS = [  # a module imports from its own part, and from the layers before its
     {"errors", "progress", "models"},
     {"document", "files"},
     {"schema", "facts", "batching", "text"},
-    {"evidence"},
+    {"evidence", "components"},
     {"graph"},
     {"report"},
     {"formats", "weights"},

@@ -2,14 +2,28 @@
 
 from typing import TYPE_CHECKING, Any
 
-from zoo.document import Candidate, Document, Mention, Relation, Segment
+from zoo.document import Answer, Candidate, Cell, Document, Mention, Query, Relation, Segment, Table
 from zoo.errors import ZooError
 from zoo.formats import read, write
 
 if TYPE_CHECKING:
     from zoo.pipeline import Pipeline
 
-__all__ = ["Candidate", "Document", "Mention", "Pipeline", "Relation", "Segment", "ZooError", "read", "write"]
+__all__ = [
+    "Answer",
+    "Candidate",
+    "Cell",
+    "Document",
+    "Mention",
+    "Pipeline",
+    "Query",
+    "Relation",
+    "Segment",
+    "Table",
+    "ZooError",
+    "read",
+    "write",
+]
 
 
 def __getattr__(name: str) -> Any:

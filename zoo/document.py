@@ -4,7 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, at
+
+MAX_GRID = 1_000_000  # a table's rows times its columns
+MAX_QUERY = 2_000  # characters
 
 
 @dataclass
@@ -60,6 +63,61 @@ class Relation:
 
 
 @dataclass
+class Cell:
+    """Rows and columns count from 0, headers included. A merged cell stands once, at its first row and column."""
+
+    start: int
+    end: int
+    text: str
+    row: int
+    column: int
+    row_headers: list[str] = field(default_factory=list, kw_only=True)
+    column_headers: list[str] = field(default_factory=list, kw_only=True)
+    header: bool = field(default=False, kw_only=True)
+    bold: bool = field(default=False, kw_only=True)
+    rowspan: int = field(default=1, kw_only=True)
+    colspan: int = field(default=1, kw_only=True)
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Table:
+    start: int
+    end: int
+    caption: str
+    cells: list[Cell]
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Query:
+    """The known elements of a tuple. `?LABEL` among them asks for a mention with that label.
+
+    `gold` has the texts that count as right. A model sets `components`: its ranking of the paragraphs and tables, each
+    with `start`, `end`, `score`, and the `spans` of its own best candidates.
+    """
+
+    elements: list[str]
+    gold: list[str] | None = field(default=None, kw_only=True)
+    components: list[dict[str, Any]] | None = field(default=None, kw_only=True)
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
+class Answer:
+    """`component` names a paragraph or a table, as "table 2" does. `headers` are a cell's row's, then column's."""
+
+    query: list[str]
+    start: int
+    end: int
+    text: str
+    score: float
+    component: str
+    headers: list[str]
+    extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass
 class Document:
     """`None` for `mentions` or `relations` means "not annotated"; an empty list means "none"."""
 
@@ -69,6 +127,9 @@ class Document:
     mentions: list[Mention] | None = None
     relations: list[Relation] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    tables: list[Table] | None = field(default=None, kw_only=True)
+    queries: list[Query] | None = field(default=None, kw_only=True)
+    answers: list[Answer] | None = field(default=None, kw_only=True)  # each query's in turn, the best first
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 
@@ -108,7 +169,44 @@ def check(document: Document) -> Document:
                     f"the {role} of a {relation.predicate!r} relation is {indices}, "
                     f"but there are {len(mentions)} mentions, counted from 0"
                 )
+    for number, table in enumerate(document.tables or [], 1):
+        with at(f"table {number}"):
+            _check_table(table, document.text)
+    for query in document.queries or []:
+        check_query(query)
+    for answer in document.answers or []:
+        check_span(document.text, answer.start, answer.end, answer.text)
     return document
+
+
+def _check_table(table: Table, text: str) -> None:
+    if not 0 <= table.start <= table.end <= len(text):
+        raise ZooError(f"its offsets, {table.start}-{table.end}, lie outside the text")
+    for cell in table.cells:
+        if not table.start <= cell.start <= cell.end <= table.end or text[cell.start : cell.end] != cell.text:
+            raise ZooError(f"the offsets of the cell {cell.text[:40]!r} do not point at it, within the table")
+        if min(cell.row, cell.column, cell.rowspan - 1, cell.colspan - 1) < 0:
+            raise ZooError(f"the cell {cell.text[:40]!r} has a negative row or column, or a span under 1")
+    if table.cells:
+        check_grid(max(c.row + c.rowspan for c in table.cells), max(c.column + c.colspan for c in table.cells))
+
+
+def check_grid(rows: int, columns: int) -> None:
+    if rows * columns > MAX_GRID:
+        raise ZooError(f"{rows:,} rows by {columns:,} columns are over the limit of {MAX_GRID:,} cells in a table")
+
+
+def check_query(query: Query) -> Query:
+    if isinstance(query.elements, str):
+        raise ZooError(f"a query's elements must be a list, not the one string {query.elements[:40]!r}")
+    known = [element for element in query.elements if not element.startswith("?")]
+    if not known or not all(element.strip() for element in known):
+        raise ZooError('a query is empty, or has an empty element; write it like "summarization; Gigaword; ROUGE-1"')
+    if len(query.elements) - len(known) > 1:
+        raise ZooError(f"a query asks for one element, but {'; '.join(query.elements)[:80]!r} has several ?")
+    if (size := sum(map(len, known))) > MAX_QUERY:
+        raise ZooError(f"a query of {size:,} characters is over the limit of {MAX_QUERY:,}")
+    return query
 
 
 def concepts_of(relation: Relation, mentions: list[Mention]) -> dict[str, str] | None:

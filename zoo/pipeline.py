@@ -13,6 +13,7 @@ from zoo.corpora import vocabulary_path
 from zoo.document import Document, check
 from zoo.errors import ZooError, at
 from zoo.tasks import tagging
+from zoo.tasks.answering import ReselTask
 from zoo.tasks.reranking import RETRIEVER, RerankerTask
 from zoo.tasks.retrieval import RetrieverTask
 from zoo.tasks.task import Task
@@ -66,6 +67,10 @@ class Pipeline:
                     versions = [task.predict(batch) for task in stage]
                     batch = versions[0] if len(stage) == 1 else [tagging.vote(v) for v in zip(*versions, strict=True)]
             yield from batch
+
+
+def answers_queries(pipeline: Pipeline) -> bool:
+    return any(isinstance(stage[0], ReselTask) for stage in pipeline._stages)
 
 
 def _documents(items: Iterable[str | Document]) -> Iterator[Document]:

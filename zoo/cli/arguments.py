@@ -8,6 +8,8 @@ from zoo.cli import commands
 from zoo.errors import ZooError
 from zoo.training.recipes import MODELS, PRESETS
 
+_PATHS = "input files, folders or CORPUS:SPLIT; - is standard input"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -29,7 +31,7 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--stage", help="pretrain or finetune (default: all of the model's stages)")
     train.add_argument("--preset", default="standard", help=f"{', '.join(PRESETS)} (default: standard)")
     train.add_argument(
-        "--data", nargs="+", action="extend", default=[], metavar="CORPUS|PATH", help="default: gutbrainie"
+        "--data", nargs="+", action="extend", default=[], metavar="CORPUS|PATH", help="default: the model's corpus"
     )
     train.add_argument("--dev", metavar="PATH", help="default: the corpus's dev split, or a tenth of your files")
     train.add_argument("--vocabulary", metavar="CORPUS|PATH", help="a linker's concepts (default: the data's own)")
@@ -39,24 +41,28 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="such as epochs=3 or seed=1"
     )
+    train.add_argument("--queries", metavar="FILE", help="for resel: a table of your documents' queries and answers")
     _add_reading(train)
 
     infer = add("infer", "Run checkpoints over texts.")
-    infer.add_argument("paths", nargs="*", metavar="PATH", help="input files or folders; - is standard input")
+    infer.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS)
     infer.add_argument("--text", help="a text to read, in place of files")
     infer.add_argument("--checkpoint", action="append", default=[], metavar="DIR", help="one for each stage, in order")
     infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link to these concepts, not the checkpoint's")
+    infer.add_argument("--query", action="append", default=[], metavar='"A; B; C"', help="for resel; may be repeated")
+    infer.add_argument("--queries", metavar="FILE", help="for resel: a query a line, or a table of them")
     _add_formats(infer)
 
     evaluate = add("evaluate", "Score predictions against gold annotations.")
     evaluate.add_argument("predictions", metavar="PREDICTIONS", help="a file, a folder, or a submission")
-    evaluate.add_argument("--gold", required=True, metavar="PATH", help="a file, or a corpus name for its dev split")
+    evaluate.add_argument("--gold", required=True, metavar="PATH", help="a file, CORPUS:SPLIT, or CORPUS for its dev")
+    evaluate.add_argument("--queries", metavar="FILE", help="a table of the gold documents' queries and answers")
     evaluate.add_argument("--protocol", default="exact", help="exact (default), or gutbrainie: the official rules")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of tables")
     _add_reading(evaluate)
 
     convert = add("convert", "Write documents in another format.")
-    convert.add_argument("paths", nargs="+", metavar="PATH", help="input files or folders; - is standard input")
+    convert.add_argument("paths", nargs="+", metavar="PATH", help=_PATHS)
     _add_formats(convert)
 
     data = add("data", "List the corpora, or download and check one.")

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
@@ -10,11 +11,10 @@ from pathlib import Path
 
 from zoo import formats
 from zoo.cli import scores
-from zoo.corpora import CORPORA
-from zoo.corpora.corpus import fault_in
+from zoo.corpora import CORPORA, located
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
-from zoo.formats import table
+from zoo.formats import queries, table
 from zoo.progress import progress
 from zoo.training.recipes import MODELS
 
@@ -38,24 +38,37 @@ def infer(arguments: Namespace) -> None:
         if sys.stdin.isatty():
             raise ZooError("nothing to read: give files, - for standard input, or --text")
         arguments.paths = ["-"]
-    documents = _read(arguments) if arguments.paths else [Document("1", arguments.text)]
-    formats.outputs(arguments.output, arguments.to)  # a mistake shows before the models load
+    asked = queries.read(Path(arguments.queries), arguments.encoding) if arguments.queries is not None else {}
+    if arguments.query:
+        asked[""] = [*map(queries.parse, arguments.query), *asked.get("", [])]
+    with tempfile.TemporaryDirectory() as scratch:
+        documents = _read(arguments, Path(scratch)) if arguments.paths else [Document("1", arguments.text)]
+        _spare([Path(arguments.queries)] if arguments.queries else [], arguments)  # before the models load
 
-    from zoo.pipeline import Pipeline
+        from zoo.pipeline import Pipeline, answers_queries
 
-    _write(Pipeline.load(*arguments.checkpoint, vocabulary=arguments.vocabulary).stream(documents), arguments)
+        pipeline = Pipeline.load(*arguments.checkpoint, vocabulary=arguments.vocabulary)
+        if asked and not answers_queries(pipeline):
+            raise ZooError("a query needs a resel checkpoint: train one with zoo train --model resel")
+        _write(pipeline.stream(queries.attach(documents, asked) if asked else documents), arguments)
 
 
 def convert(arguments: Namespace) -> None:
-    _write(_read(arguments), arguments)
+    with tempfile.TemporaryDirectory() as scratch:
+        _write(_read(arguments, Path(scratch)), arguments)
 
 
-def _read(arguments: Namespace) -> Iterable[Document]:
-    inputs = formats.Inputs(arguments.paths, arguments.format, arguments.encoding, arguments.skip_bad)
-    for output in filter(Path.exists, formats.outputs(arguments.output, arguments.to)):
-        if any(path.exists() and output.samefile(path) for path, _ in inputs.files):
-            raise ZooError(f"{output}: is an input too; choose another --output")
+def _read(arguments: Namespace, scratch: Path) -> Iterable[Document]:
+    paths = [located(path, scratch) for path in arguments.paths]
+    inputs = formats.Inputs(paths, arguments.format, arguments.encoding, arguments.skip_bad)
+    _spare([path for path, _ in inputs.files], arguments)
     return inputs
+
+
+def _spare(inputs: list[Path], arguments: Namespace) -> None:
+    for output in filter(Path.exists, formats.outputs(arguments.output, arguments.to)):
+        if any(path.exists() and output.samefile(path) for path in inputs):
+            raise ZooError(f"{output}: is an input too; choose another --output")
 
 
 def _write(documents: Iterable[Document], arguments: Namespace) -> None:
@@ -76,10 +89,11 @@ def _write(documents: Iterable[Document], arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     from zoo.metrics import evaluation
 
-    corpus = CORPORA.get(arguments.gold)
-    gold = corpus.fetch(corpus.splits["dev"]) if corpus else Path(arguments.gold)
+    asked = queries.read(Path(arguments.queries), arguments.encoding) if arguments.queries is not None else None
     reading = {name: getattr(arguments, name) for name in ("format", "encoding", "skip_bad")}
-    results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol, **reading)
+    with tempfile.TemporaryDirectory() as scratch:
+        gold = located(arguments.gold, Path(scratch), default="dev")
+        results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol, asked, **reading)
     if arguments.json:
         print(json.dumps(results, indent=1))
     else:
@@ -98,7 +112,7 @@ def data(arguments: Namespace) -> None:
         raise unknown("corpus", arguments.corpus, CORPORA)
     corpus = CORPORA[arguments.corpus]
     for file in corpus.files:
-        if fault := fault_in(path := corpus.fetch(file), file):
+        if fault := corpus.fault_in(path := corpus.fetch(file), file):
             raise ZooError(f"{path}: not the pinned file ({fault}); delete it to download it again")
     print(corpus.folder)
 

@@ -11,6 +11,25 @@ _SCORES = ("precision", "recall", "f1")
 
 
 def lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if tuples := {task: result for task, result in results.items() if task in NAMES}:
+        yield from _tuples(tuples)
+    if "answers" in results:
+        yield from [""] * bool(tuples)
+        yield from _answers(results["answers"])
+
+
+def _answers(result: dict[str, Any]) -> list[str]:
+    names = list(result["overall"]["intervals"])
+    rows = [
+        (stage, *("{:.3f} ({:.2f}-{:.2f})".format(scores[name], *scores["intervals"][name]) for name in names))
+        for stage, scores in result.items()
+        if stage != "queries"
+    ]
+    header = ("stage", *(name.replace("mrr", "MRR").replace("hit", "Hit") for name in names))
+    return [f"queries: {result['queries']}; 95% intervals in brackets", *aligned([header, *rows])]
+
+
+def _tuples(results: dict[str, dict[str, Any]]) -> Iterator[str]:
     """Each task in detail; then the summary, which so stays on the screen."""
     summary: list[tuple[str, ...]] = []
     for task, result in results.items():

@@ -1,10 +1,13 @@
 """Named corpora: where they come from, their splits and their schema."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from zoo.corpora.corpus import Corpus, File
 from zoo.corpora.gutbrainie import GUTBRAINIE
-from zoo.errors import ZooError
+from zoo.corpora.nlp_tdms import NLP_TDMS
+from zoo.corpora.scirex import SCIREX
+from zoo.errors import ZooError, unknown
 
 EXAMPLES = Corpus(
     name="examples",
@@ -15,7 +18,25 @@ EXAMPLES = Corpus(
     home=Path(__file__).parent / "examples",
 )
 
-CORPORA = {corpus.name: corpus for corpus in (GUTBRAINIE, EXAMPLES)}
+EXAMPLE_PAPERS = replace(
+    EXAMPLES,
+    name="example-papers",
+    about="a few invented, model-labelled papers with tables and queries, for the debug preset",
+    splits={split: File(f"papers_{split}.jsonl.gz", "") for split in ("train", "dev")},
+    vocabulary=None,
+)
+
+CORPORA = {corpus.name: corpus for corpus in (GUTBRAINIE, NLP_TDMS, SCIREX, EXAMPLES, EXAMPLE_PAPERS)}
+
+
+def located(name: str, scratch: Path, default: str = "") -> Path:
+    """The file that a path or CORPUS:SPLIT stands for. With a `default` split, a corpus's name alone will do."""
+    corpus, colon, split = name.partition(":")
+    if corpus not in CORPORA or not (colon or default) or (colon and Path(name).exists()):
+        return Path(name)
+    if (split := split or default) not in CORPORA[corpus].splits:
+        raise unknown(f"split of {corpus}:", split, CORPORA[corpus].splits)
+    return CORPORA[corpus].readable(split, scratch)
 
 
 def vocabulary_path(name: str) -> Path:

@@ -4,10 +4,14 @@ import gzip
 import hashlib
 import http.client
 import logging
+import lzma
 import os
+import tarfile
 import tempfile
 import urllib.request
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +23,12 @@ from zoo.errors import ZooError, first_line
 from zoo.files import cache_folder, write_files
 from zoo.schema import Schema
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class File:
-    """One upstream file. `sha256` is of its bytes after decompression; `counts` are its documents and mentions."""
+    """One upstream file. `sha256` is of its corpus's `content`; `counts` are its documents and mentions."""
 
     name: str
     path: str
@@ -46,7 +52,7 @@ class Corpus:
 
     @property
     def files(self) -> list[File]:
-        return [*self.splits.values(), *filter(None, [self.vocabulary])]
+        return list(dict.fromkeys([*self.splits.values(), *filter(None, [self.vocabulary])]))
 
     def load(self, split: str) -> list[Document]:
         return list(formats.read(self.fetch(self.splits[split])))
@@ -55,35 +61,60 @@ class Corpus:
         """Where the file is on disk, after downloading it if need be."""
         path = self.folder / file.name
         if not path.exists():
-            url = f"{self.origin}/{file.path}"
-            content = _download(url, file.name)
-            if path.suffix == ".gz" and not url.endswith(".gz"):
-                content = gzip.compress(content, mtime=0)
+            url = self.url(file)
+            log.info(f"downloading {url}")
+            content = self.gather(file)
             with tempfile.TemporaryDirectory() as scratch:
                 write_files(Path(scratch), {file.name: content})
-                if fault := fault_in(Path(scratch) / file.name, file):
+                if fault := self.fault_in(Path(scratch) / file.name, file):
                     raise ZooError(f"{url}: the download is not the pinned file ({fault}); nothing was kept")
             write_files(self.folder, {file.name: content})
         return path
 
+    def url(self, file: File) -> str:
+        return f"{self.origin}/{file.path}"
 
-def fault_in(path: Path, file: File) -> str | None:
-    """Why the file at `path` is not the pinned one, if it is not."""
+    def gather(self, file: File) -> bytes:
+        """The file as it is kept on disk, from upstream."""
+        content = download(url := self.url(file), file.name)
+        return gzip.compress(content, mtime=0) if file.name.endswith(".gz") and not url.endswith(".gz") else content
+
+    def content(self, path: Path) -> bytes:
+        """What a file's digest is of."""
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+    def fault_in(self, path: Path, file: File) -> str | None:
+        """Why the file at `path` is not the pinned one, if it is not."""
+        try:
+            with unpacking(path):
+                content = self.content(path)
+            if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
+                return "its SHA-256 differs"
+            if file.counts:
+                mentions = [len(document.mentions or []) for document in formats.read(path)]
+                if (len(mentions), sum(mentions)) != file.counts:
+                    return f"it has {len(mentions)} documents and {sum(mentions)} mentions, not {file.counts}"
+        except ZooError as error:
+            return str(error).removeprefix(f"{path}: ")
+        return None
+
+    def readable(self, split: str, scratch: Path) -> Path:
+        """A file of the split that `zoo.read` opens."""
+        if (file := self.splits[split]).name.endswith(".xz"):
+            formats.write(self.load(split), path := scratch / f"{self.name}-{split}.jsonl")
+            return path
+        return self.fetch(file)
+
+
+@contextmanager
+def unpacking(place: object) -> Iterator[None]:
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
-            return "its SHA-256 differs"
-        if file.counts:
-            mentions = [len(document.mentions or []) for document in formats.read(path)]
-            if (len(mentions), sum(mentions)) != file.counts:
-                return f"it has {len(mentions)} documents and {sum(mentions)} mentions, not {file.counts}"
-    except (ZooError, gzip.BadGzipFile, EOFError, zlib.error) as error:
-        return first_line(error).removeprefix(f"{path}: ")
-    return None
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError) as error:
+        raise ZooError(f"{place}: cannot unpack: {first_line(error)}") from error
 
 
-def _download(url: str, name: str) -> bytes:
-    logging.getLogger(__name__).info(f"downloading {url}")
+def download(url: str, name: str) -> bytes:
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
             with tqdm(total=response.length, desc=name, unit="B", unit_scale=True, leave=False, delay=1) as bar:

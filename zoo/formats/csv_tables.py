@@ -1,4 +1,4 @@
-"""Tables for a spreadsheet: a row for each mention, or for each relation."""
+"""Tables for a spreadsheet: a row for each mention, each relation or each answer."""
 
 import csv
 import logging
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from zoo import files
+from zoo.components import by_query
 from zoo.document import Document
 from zoo.evidence import Evidence
 from zoo.facts import ROLES
@@ -21,6 +22,7 @@ COLUMNS = {
         *("subject", "subject_label", "subject_concepts", "predicate", "object", "object_label", "object_concepts"),
         *("other_arguments", "score", "negated", "evidence"),
     ],
+    "answers": ["document", "query", "rank", "answer", "score", "component", "headers", "start", "end"],
 }
 
 
@@ -32,11 +34,14 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell
 
 
-def paths(path: Path) -> dict[str, Path]:
-    """A name that says which table it is gets that one. Any other gets the mentions, with the relations beside it."""
+def paths(path: Path, answered: bool = False) -> dict[str, Path]:
+    """A name that says which table it is gets that one. Any other gets the answers, if queries were `answered`; or else
+    the mentions, with the relations beside it."""
     stem = files.stem(path)
     if named := [kind for kind in COLUMNS if kind.removesuffix("s") in stem.lower()]:
         return {named[-1]: path}
+    if answered:
+        return {"answers": path}
     return {"mentions": path, "relations": path.with_name(f"{stem}.relations{path.name.removeprefix(stem)}")}
 
 
@@ -62,9 +67,19 @@ def _write(documents: Iterable[Document], opened: dict[str, IO[str]], delimiter:
         writer.writerow(COLUMNS[kind])
     for document in documents:
         for kind, writer in writers.items():
-            writer.writerows(map(inert, row) for row in (_mentions if kind == "mentions" else _relations)(document))
-        lost["relations (--to relations writes them)"] += len(document.relations or []) * ("relations" not in writers)
-    losses.report("a table of mentions", lost)
+            writer.writerows(map(inert, row) for row in _ROWS[kind](document))
+        implied = {"mentions"} if "relations" in writers else set()  # a relation's row names its mentions
+        for kind in [kind for kind in COLUMNS if kind not in {*writers, *implied}]:
+            lost[f"{kind} (--to {kind} writes them)"] += len(getattr(document, kind) or [])
+    losses.report(f"a table of {' or '.join(writers)}", lost)
+
+
+def _answers(document: Document) -> Iterator[list[Any]]:
+    for query, answers in by_query(document).items():
+        for rank, a in enumerate(answers, 1):
+            yield [document.id, query, rank, a.text, a.score, a.component, "; ".join(a.headers), a.start, a.end]
+        if not answers:
+            yield [document.id, query, *[None] * 7]
 
 
 def _mentions(document: Document) -> Iterator[list[Any]]:
@@ -89,3 +104,6 @@ def _relations(document: Document) -> Iterator[list[Any]]:
             *(document.id, *sides["subject"], relation.predicate, *sides["object"], others),
             *(relation.score, str(found.negated).lower(), found.text(document)),
         ]
+
+
+_ROWS = {"mentions": _mentions, "relations": _relations, "answers": _answers}

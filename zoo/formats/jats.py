@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from zoo.document import Document, Segment
+from zoo.document import Cell, Document
 from zoo.errors import ZooError
+from zoo.formats import blocks as full_text
+from zoo.formats.blocks import Block
 from zoo.formats.citation import details
+from zoo.formats.fields import expect
 from zoo.formats.source import Source
 from zoo.formats.xml_records import plain, records, squeezed
 
-Block = tuple[str, str]  # a segment's name and its text
 _BLOCKS = {"p", "title", "sec", "list", "list-item", "def-item", "term", "disp-quote", "statement", "fn", "caption"}
 _FLOATS = {"fig", "fig-group", "table-wrap", "table-wrap-group", "boxed-text", "supplementary-material", "table"}
 _UNREAD = {"ref-list", "object-id", "sec-meta", "permissions", "mml:annotation", "mml:annotation-xml", "alt-text"}
@@ -33,24 +35,19 @@ def _document(article: Element, name: str) -> Document:
         metadata["pmcid"] = f"PMC{pmc.removeprefix('PMC')}"
 
     titles = [*meta.iterfind("title-group/article-title"), *meta.iterfind("title-group/subtitle")]
-    blocks = [("title", ": ".join(map(_line, titles)))]
+    blocks = [Block("title", ": ".join(map(_line, titles)))]
     for abstract in meta.iterfind("abstract"):
-        parts = [text.removesuffix(":") + ":" if kind == "heading" else text for kind, text in _blocks(abstract)]
-        blocks.append(("abstract", " ".join(part for part in parts if part.lower() != "abstract:")))
+        parts = [b.text.removesuffix(":") + ":" if b.name == "heading" else b.text for b in _blocks(abstract)]
+        blocks.append(Block("abstract", " ".join(part for part in parts if part.lower() != "abstract:")))
     for part in article:
         if part.tag in ("body", "back", "floats-group", "floats-wrap"):
             blocks += _blocks(part)
-
-    segments, start = [], 0
-    for kind, text in (blocks := [block for block in blocks if block[1]]):
-        segments.append(Segment(kind, start, start + len(text)))
-        start += len(text) + 2
     identifier = metadata["pmid"] or metadata.get("pmcid") or metadata.get("doi") or name
-    return Document(identifier, "\n\n".join(text for _, text in blocks), segments, metadata=metadata)
+    return full_text.joined(identifier, blocks, metadata)
 
 
 def _line(element: Element) -> str:
-    return " ".join(text for _, text in _blocks(element))
+    return squeezed(" ".join(block.text for block in _blocks(element)))
 
 
 def _blocks(root: Element) -> list[Block]:
@@ -61,7 +58,7 @@ def _blocks(root: Element) -> list[Block]:
 
     def flush(kind: str) -> None:
         if text := squeezed("".join(run)):
-            blocks.append((kind, text))
+            blocks.append(Block(kind, text))
         blocks.extend(block for element in floats for block in _float(element))
         run.clear()
         floats.clear()
@@ -98,11 +95,20 @@ def _read_children(element: Element) -> list[Element]:
 
 
 def _float(element: Element) -> list[Block]:
-    if element.tag == "table":  # a line a row, with tabs between the cells
-        rows = [*element.iterfind("tr"), *element.iterfind("*/tr")]
-        return [("table", "\n".join("\t".join(map(_line, row)) for row in rows))]
+    if element.tag == "table":
+        parts = [*element.iterfind("thead"), element, *element.iterfind("tbody"), *element.iterfind("tfoot")]
+        rows = [[_cell(cell, part.tag == "thead") for cell in row] for part in parts for row in part.iterfind("tr")]
+        return [full_text.table(rows, "")]
     heading = [child for child in element if child.tag in ("label", "caption")]
     rest = Element("rest")
     rest.extend(child for child in element if child not in heading)
     caption = " ".join(map(_line, heading)).strip()
-    return [("caption", caption)] * bool(caption) + _blocks(rest)
+    inner = [block._replace(caption=block.caption or caption) for block in _blocks(rest)]
+    return [Block("caption", caption)] * bool(caption) + inner
+
+
+def _cell(cell: Element, in_head: bool) -> Cell:
+    rowspan, colspan = (max(expect(cell.get(name) or 1, int, f"a cell's {name}"), 1) for name in ("rowspan", "colspan"))
+    text, header = _line(cell), in_head or cell.tag == "th"
+    bold = bool(text) and any(plain(part) and text.startswith(plain(part)) for part in cell.iter("bold"))
+    return Cell(0, 0, text, 0, 0, header=header, bold=bold, rowspan=rowspan, colspan=colspan)

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import IO, Any
 
-from zoo.document import Candidate, Document, Mention, Relation, Segment, check
+from zoo.document import Answer, Candidate, Cell, Document, Mention, Query, Relation, Segment, Table, check
 from zoo.errors import ZooError, unknown
 from zoo.files import parse_json
 from zoo.formats.fields import expect, get, get_list
@@ -41,7 +41,7 @@ def _plain(value: Any) -> Any:
         item = getattr(value, field.name)
         if field.name == "extra":
             record |= {key: extra for key, extra in item.items() if key not in record}
-        elif item != field.default or isinstance(value, Document):
+        elif item != field.default or (isinstance(value, Document) and not field.kw_only):
             record[field.name] = _plain(item)
     return record
 
@@ -58,7 +58,11 @@ def _document(record: dict[str, Any], row: int) -> Document:
     extra = _extra(record, Document)
     text = get(record, "text", str)
     identifier = row if record.get("id") is None else record["id"]
-    mentions, relations = get_list(record, "mentions", dict), get_list(record, "relations", dict)
+
+    def each(key: str, parse: Callable[[dict[str, Any]], Any]) -> Any:
+        items = get_list(record, key, dict)
+        return items and [parse(item) for item in items]
+
     return Document(
         str(identifier) if type(identifier) is int else expect(identifier, str, "'id'"),
         text,
@@ -66,9 +70,12 @@ def _document(record: dict[str, Any], row: int) -> Document:
             Segment(get(s, "name", str), get(s, "start", int), get(s, "end", int), extra=_extra(s, Segment))
             for s in get_list(record, "segments", dict) or []
         ],
-        mentions and [_mention(mention, text) for mention in mentions],
-        relations and [_relation(relation) for relation in relations],
+        each("mentions", lambda mention: _mention(mention, text)),
+        each("relations", _relation),
         get(record, "metadata", dict, {}),
+        tables=each("tables", lambda table: _table(table, text)),
+        queries=each("queries", _query),
+        answers=each("answers", _answer),
         extra=extra,
     )
 
@@ -107,4 +114,45 @@ def _relation(record: dict[str, Any]) -> Relation:
         evidence=get_list(record, "evidence", list),
         negated=get(record, "negated", bool, None),
         extra=_extra(record, Relation),
+    )
+
+
+def _table(record: dict[str, Any], text: str) -> Table:
+    cells = [_cell(cell, text) for cell in get_list(record, "cells", dict) or []]
+    start, end = get(record, "start", int), get(record, "end", int)
+    return Table(start, end, get(record, "caption", str, ""), cells, extra=_extra(record, Table))
+
+
+def _cell(record: dict[str, Any], text: str) -> Cell:
+    start, end, row, column = (get(record, key, int) for key in ("start", "end", "row", "column"))
+    details = {key: get_list(record, key, str) or [] for key in ("row_headers", "column_headers")}
+    details |= {key: get(record, key, bool, False) for key in ("header", "bold")}
+    details |= {key: get(record, key, int, 1) for key in ("rowspan", "colspan")}
+    return Cell(
+        start, end, get(record, "text", str, text[start:end]), row, column, **details, extra=_extra(record, Cell)
+    )
+
+
+def _query(record: dict[str, Any]) -> Query:
+    get(record, "elements", list)
+    components = get_list(record, "components", dict)
+    for component in components or []:
+        component |= {key: get(component, key, int) for key in ("start", "end")}
+        component["spans"] = get_list(component, "spans", list) or []
+        if any([type(offset) for offset in span] != [int, int] for span in component["spans"]):
+            raise ZooError("each of a component's 'spans' must be [start, end]")
+    elements, gold = get_list(record, "elements", str), get_list(record, "gold", str)
+    return Query(elements, gold=gold, components=components, extra=_extra(record, Query))
+
+
+def _answer(record: dict[str, Any]) -> Answer:
+    return Answer(
+        get_list(record, "query", str) or [],
+        get(record, "start", int),
+        get(record, "end", int),
+        get(record, "text", str),
+        get(record, "score", float),
+        get(record, "component", str, ""),
+        get_list(record, "headers", str) or [],
+        extra=_extra(record, Answer),
     )

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from zoo.document import Document
 
@@ -17,6 +18,17 @@ def count_details(document: Document, lost: Counter[str]) -> None:
     """For a format whose mentions are plain spans, and whose relations are plain statements."""
     lost["gaps in discontinuous mentions"] += sum(bool(m.fragments) for m in document.mentions or [])
     lost["negation flags"] += sum(bool(r.negated) for r in document.relations or [])
+
+
+def without_tables(documents: Iterable[Document], format_name: str) -> Iterator[Document]:
+    """The same documents, on their way to a format that knows no tables, queries or answers."""
+    lost: Counter[str] = Counter()
+    for document in documents:
+        lost["tables' rows and columns"] += len(document.tables or [])
+        lost["queries"] += len(document.queries or [])
+        lost["answers"] += len(document.answers or [])
+        yield document
+    report(format_name, lost)
 
 
 def xml_safe(text: str, lost: Counter[str]) -> str:

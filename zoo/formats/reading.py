@@ -24,6 +24,7 @@ from zoo.formats import (
     pubtator,
     ris,
     spreadsheet,
+    tdms,
     text,
 )
 from zoo.formats.recognise import ENDINGS, recognise
@@ -42,6 +43,7 @@ READERS: dict[str, Callable[[Source], Iterator[Document]]] = {
     "brat": brat.read,
     "conll": conll.read,
     "docred": docred.read,
+    "nlp-tdms": tdms.read,
     "gutbrainie": gutbrainie.read,
     "gutbrainie-table": gutbrainie_tables.read,
 }

@@ -28,6 +28,7 @@ _XML = {
 }
 _JSON = {
     "bioc": r'"(passages|documents|PubTator3)"\s*:\s*\[',
+    "nlp-tdms": r'"(numberCells|mergedAllColumns)"\s*:\s*\[',
     "docred": r'"(vertexSet|sents)"\s*:\s*\[',
 }
 

@@ -1,10 +1,14 @@
-"""What a terminal shows: each document's mentions and relations in aligned columns."""
+"""What a terminal shows: each document's mentions, relations and answers in aligned columns."""
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import groupby
 from typing import IO
 
-from zoo.document import Document, Mention, Relation
+from zoo.components import by_query, cell_at
+from zoo.document import Answer, Document, Mention, Relation
+
+NEAR, WIDEST = 4, 28  # the rows and columns shown on each side of an answer's cell; a cell's characters
 
 
 def write(documents: Iterable[Document], file: IO[str]) -> None:
@@ -23,8 +27,41 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
             [_relation(relation, mentions) for relation in document.relations or []],
             "no relations" if document.relations == [] else "",
         )
+        for query, answers in by_query(document).items():
+            file.write(f"\n  query: {shown(query)}\n")
+            rows = [
+                (str(rank), a.text, _score(a.score), a.component, " | ".join(a.headers))
+                for rank, a in enumerate(answers, 1)
+            ]
+            _table(file, ("rank", "answer", "score", "where", "headers"), rows, "no answer")
+            if answers:
+                _place(file, document, answers[0])
         file.write("\n")
         file.flush()
+
+
+def _cut(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size - 3]}..."
+
+
+def _place(file: IO[str], document: Document, answer: Answer) -> None:
+    """The answer, between >> and <<, among the cells or the words around it."""
+    if not (found := cell_at(document, answer.start)):
+        before, after = document.text[max(answer.start - 60, 0) : answer.start], document.text[answer.end :][:60]
+        file.write(f"\n  {shown(f'{answer.component}: ...{before}>>{answer.text}<<{after}...')}\n")
+        return
+    table, chosen = found
+    texts = {(cell.row, cell.column): _cut(cell.text, WIDEST) for cell in table.cells}
+    texts[chosen.row, chosen.column] = f">>{texts[chosen.row, chosen.column]}<<"
+    body = [(cell.row, cell.column) for cell in table.cells if not cell.header] or [(0, 0)]
+    kept: list[list[int]] = []  # the rows, then the columns; -1 stands for those left out
+    for axis, middle in enumerate((chosen.row, chosen.column)):
+        headers, size = min(place[axis] for place in body), max(place[axis] for place in texts) + 1
+        lines = [line if line < headers or abs(line - middle) <= NEAR else -1 for line in range(size)]
+        kept.append([line for line, _ in groupby(lines)])
+    header, *rows = [tuple("..." if -1 in (r, c) else texts.get((r, c), "") for c in kept[1]) for r in kept[0]]
+    file.write(f"\n  {shown(_cut(table.caption or answer.component, 200))}\n")
+    file.writelines(f"  {shown(line)}\n" for line in aligned([header, *rows]))
 
 
 def _score(score: float | None) -> str:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from zoo.formats import (
     gutbrainie,
     jsonl,
     kgx,
+    losses,
     pubtator,
     submission,
     table,
@@ -32,6 +34,7 @@ _WRITERS: dict[str, Callable[[Iterable[Document], IO[str]], None]] = {
     "graphml": graphml.write,
     "mentions": partial(csv_tables.write, kind="mentions"),
     "relations": partial(csv_tables.write, kind="relations"),
+    "answers": partial(csv_tables.write, kind="answers"),
     "pubtator": pubtator.write,
     "bioc-xml": bioc_writer.write_xml,
     "bioc-json": bioc_writer.write_json,
@@ -101,9 +104,15 @@ def write(
     format = output_format(path, format)
     documents = [documents] if isinstance(documents, Document) else documents
     delimiter = "\t" if format == "tsv" or files.ending(Path(path or "")) == ".tsv" else ","
+    answered = False
+    if format in ("csv", "tsv"):
+        first = list(islice(documents := iter(documents), 1))
+        documents, answered = chain(first, documents), any(document.answers is not None for document in first)
+    elif format not in ("jsonl", "table", "html", *csv_tables.COLUMNS):
+        documents = losses.without_tables(documents, format)
     if path is None or str(path) == "-":
         if format in ("csv", "tsv"):
-            csv_tables.write(documents, sys.stdout, "mentions", delimiter)
+            csv_tables.write(documents, sys.stdout, "answers" if answered else "mentions", delimiter)
         else:
             _WRITERS[format](documents, sys.stdout)
     elif format == "submission":
@@ -111,7 +120,7 @@ def write(
     elif format in ("kgx", "brat"):
         (kgx if format == "kgx" else brat_writer).write(documents, Path(path))
     elif format in ("csv", "tsv"):
-        csv_tables.write_files(documents, csv_tables.paths(Path(path)), delimiter)
+        csv_tables.write_files(documents, csv_tables.paths(Path(path), answered), delimiter)
     elif format in csv_tables.COLUMNS:
         csv_tables.write_files(documents, {format: Path(path)}, delimiter)
     else:

@@ -10,9 +10,9 @@ from zoo import formats
 from zoo.document import Document
 from zoo.errors import ZooError, at, unknown
 from zoo.facts import TASKS, Facts, facts
-from zoo.formats import gutbrainie, submission
+from zoo.formats import gutbrainie, queries, submission
 from zoo.formats.source import Source
-from zoo.metrics import explanation, official
+from zoo.metrics import explanation, official, ranking
 from zoo.metrics.scores import score
 
 PROTOCOLS = ("exact", "gutbrainie")
@@ -21,10 +21,12 @@ log = logging.getLogger(__name__)
 Record = tuple[str, Document | None, Facts | None]  # an id; its text, if the file has it; its tuples, if it lists them
 
 
-def evaluate(predictions: Path, gold: Path, protocol: str = "exact", **reading: Any) -> dict[str, dict]:
+def evaluate(
+    predictions: Path, gold: Path, protocol: str = "exact", asked: queries.Asked | None = None, **reading: Any
+) -> dict[str, dict]:
     """Scores and errors for each task that the gold file allows. A task that is not predicted scores 0.
 
-    `reading` is passed to `formats.Inputs`, for both files.
+    `asked` replaces the gold documents' own queries. `reading` is passed to `formats.Inputs`, for both files.
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
@@ -35,17 +37,30 @@ def evaluate(predictions: Path, gold: Path, protocol: str = "exact", **reading: 
             raise ZooError(f"{gold}: article {identifier} has no text; is this the predictions' file?")
         documents[identifier], answers[identifier] = document, facts(document) | (listed or {})
     tasks = [task for task in TASKS if any(_has(answer, task) for answer in answers.values())]
-    if not tasks:
+    if asked:
+        documents = {document.id: document for document in queries.attach(documents.values(), asked)}
+    questioned = [d for d in documents.values() if any(query.gold for query in d.queries or [])]
+    if not tasks and not questioned:
         raise ZooError(f"{gold}: has no labels to score against")
 
     predicted: dict[str, Facts] = {}
+    answered: dict[str, Document] = {}
     submitted = submission.files_in(predictions) if predictions.is_dir() else []
     for path in submitted or [predictions]:
-        for identifier, found in _predicted(path, documents, protocol, reading):
+        for identifier, document, found in _predicted(path, documents, protocol, reading):
+            if document and document.answers is not None:
+                answered[identifier] = document
             only = submission.task_of(path) if submitted else None  # T611 and T612 both list entities
             predicted.setdefault(identifier, {}).update({t: found[t] for t in found if only in (None, t)})
     if missing := len(documents.keys() - predicted.keys()):
         log.warning(f"{predictions}: has nothing for {missing} of the {len(documents)} gold documents")
+
+    if (
+        questioned
+        and answered
+        and not any(_has(found, "ner") and found != answers[i] for i, found in predicted.items())
+    ):
+        tasks = []  # the gold mentions were resel's input
 
     results = {}
     for task in tasks:
@@ -67,6 +82,8 @@ def evaluate(predictions: Path, gold: Path, protocol: str = "exact", **reading: 
         results[task] = score(pairs.values())
         results[task]["intervals"] = explanation.intervals(pairs)
         results[task]["errors"] = explanation.mistakes(task, pairs, documents)
+    if questioned:
+        results["answers"] = ranking.score((answered.get(document.id), document) for document in questioned)
     return results
 
 
@@ -100,7 +117,7 @@ def _records(path: Path, reading: Mapping[str, Any]) -> Iterator[Record]:
 
 def _predicted(
     path: Path, gold: dict[str, Document], protocol: str, reading: Mapping[str, Any]
-) -> Iterator[tuple[str, Facts]]:
+) -> Iterator[tuple[str, Document | None, Facts]]:
     for identifier, document, listed in _records(path, reading):
         with at(f"{path}: document {identifier}"):
             answer = gold.get(identifier)
@@ -116,4 +133,4 @@ def _predicted(
                 raise ZooError("its text differs from the gold document's")
             if protocol == "gutbrainie":
                 official.check_labels([fact for tuples in found.values() for fact in tuples])
-        yield identifier, found
+        yield identifier, document, found

@@ -15,12 +15,16 @@ EXAMPLES = 3
 Pairs = Mapping[str, tuple[Sequence[Fact], Sequence[Fact]]]  # a document's id -> its predicted and gold tuples
 
 
+def resampled(counts: np.ndarray) -> np.ndarray:
+    """Each document's counts -> the totals of each bootstrap sample."""
+    rng = np.random.default_rng(0)
+    return np.array([counts[rng.integers(len(counts), size=len(counts))].sum(axis=0) for _ in range(RESAMPLES)])
+
+
 def intervals(pairs: Pairs) -> dict[str, list[float]]:
     """95% percentile intervals of the micro scores, from resampling whole documents."""
     counts = np.array([(len({*ours} & {*theirs}), len({*ours}), len(theirs)) for ours, theirs in pairs.values()])
-    rng = np.random.default_rng(0)
-    samples = [counts[rng.integers(len(counts), size=len(counts))].sum(axis=0) for _ in range(RESAMPLES)]
-    right, predicted, gold = np.array(samples).T
+    right, predicted, gold = resampled(counts).T
     shares = {"precision": (right, predicted), "recall": (right, gold), "f1": (2 * right, predicted + gold)}
     return {name: np.percentile(a / np.maximum(b, 1), [2.5, 97.5]).tolist() for name, (a, b) in shares.items()}
 

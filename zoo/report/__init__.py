@@ -1,4 +1,4 @@
-"""One offline page: the graph, a table of its edges, their evidence, and the highlighted texts."""
+"""One offline page: the graph, a table of its edges, their evidence, the answers to queries, and the texts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,7 +6,8 @@ from typing import IO, Any
 
 from jinja2 import Environment, PackageLoader
 
-from zoo.document import Document
+from zoo.components import by_query
+from zoo.document import Document, Table
 from zoo.errors import ZooError
 from zoo.facts import ROLES
 from zoo.graph import Graph, Statement, pmid_of
@@ -16,6 +17,7 @@ MAX_CHARACTERS = 100_000_000  # of text in one page: some 60,000 abstracts
 
 def write(documents: Iterable[Document], file: IO[str]) -> None:
     texts: list[dict[str, Any]] = []
+    queries: list[dict[str, Any]] = []
     labels: Counter[str] = Counter()
 
     def remembered() -> Iterable[Document]:
@@ -25,6 +27,9 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
                 raise ZooError(f"a report holds {MAX_CHARACTERS:,} characters of text; write KGX or GraphML instead")
             labels.update(mention.label for mention in document.mentions or [])
             texts.append(_text(document, row))
+            for query, answers in by_query(document).items():
+                ranked = [[a.start, a.end, a.text, a.score, a.component, a.headers] for a in answers]
+                queries.append({"document": row, "query": query, "answers": ranked})
             yield document
 
     graph = Graph.of(remembered())
@@ -32,6 +37,7 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
     data = {
         "labels": [label for label, _ in labels.most_common()],
         "documents": texts,
+        "queries": queries,
         "nodes": [{"names": [n.name, *n.names], "label": n.label, "concept": n.concept} for n in numbers],
         "edges": [
             {"subject": numbers[e.subject], "predicate": e.predicate, "object": numbers[e.object], "score": e.score}
@@ -54,8 +60,14 @@ def _text(document: Document, row: int) -> dict[str, Any]:
         for start, end in m.fragments or [[m.start, m.end]]
     ]
     details = " · ".join(str(document.metadata[key]) for key in ("journal", "year") if document.metadata.get(key))
-    about = {"id": document.id, "pmid": pmid_of(document, row), "details": details}
+    about: dict[str, Any] = {"id": document.id, "pmid": pmid_of(document, row), "details": details}
+    about["tables"] = [*map(_table, document.tables or [])] if document.answers else []
     return about | {"text": document.text, "title": title, "body": body, "mentions": mentions}
+
+
+def _table(table: Table) -> dict[str, Any]:
+    cells = [[c.start, c.end, c.row, c.column, c.rowspan, c.colspan, c.header, c.bold] for c in table.cells]
+    return {"start": table.start, "end": table.end, "caption": table.caption, "cells": cells}
 
 
 def _statement(statement: Statement) -> dict[str, Any]:

@@ -106,6 +106,7 @@ function filter() {
   sortTable();
   redraw();
   showTexts(state.texts);
+  showAnswers(data.queries.filter(asked => matches(asked, () => [asked.query, ...ids(data.documents[asked.document])])));
 }
 
 fill(byId("type"), {}, data.labels.map(label => html("option", {value: label}, label)));

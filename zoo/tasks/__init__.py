@@ -11,6 +11,7 @@ from zoo import files
 from zoo.errors import unknown
 from zoo.models.encoder import Encoder, EncoderConfig
 from zoo.schema import Schema
+from zoo.tasks.answering import ReselTask
 from zoo.tasks.backbone import Backbone
 from zoo.tasks.classification import ClassifierTask
 from zoo.tasks.relations import AtlopTask
@@ -22,7 +23,8 @@ from zoo.weights import checkpoint
 from zoo.weights.pretrained import reading
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (TaggerTask, ExtractorTask, ClassifierTask, RetrieverTask, RerankerTask, AtlopTask)
+    task.name: task
+    for task in (TaggerTask, ExtractorTask, ClassifierTask, RetrieverTask, RerankerTask, AtlopTask, ReselTask)
 }
 TRAINED_ON = "trained_on.txt"
 

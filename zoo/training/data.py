@@ -9,6 +9,7 @@ from pathlib import Path
 from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
+from zoo.formats import queries
 from zoo.schema import Schema
 from zoo.tasks.task import digest, tell
 from zoo.training.recipes import Recipe
@@ -31,8 +32,9 @@ def load(
     recipe: Recipe,
     needs: str,
     read: Callable[[str], list[Document]],
+    asked: queries.Asked | None = None,
 ) -> Data:
-    """`read` opens one of the user's own files."""
+    """`read` opens one of the user's own files. `asked` replaces the documents' own queries."""
     train: list[Document] = []
     dev = list(read(dev_path)) if dev_path else []
     for source in sources:
@@ -49,6 +51,9 @@ def load(
         else:
             raise ZooError(f"{source}: no such file, and no such corpus ({', '.join(CORPORA)})")
 
+    if asked:
+        both = list(queries.attach(train + dev, asked))
+        train, dev = both[: len(train)], both[len(train) :]
     train = _annotated(train, needs, ", ".join(sources))
     schema = Schema.of(train)
     if len(sources) == 1 and sources[0] in CORPORA:
@@ -71,14 +76,19 @@ def load(
 def _has(document: Document, needs: str) -> bool:
     if needs == "concepts":
         return any(mention.concepts for mention in document.mentions or [])
+    if needs == "queries":
+        return any(query.gold for query in document.queries or [])
     return bool(getattr(document, needs))
 
 
 def _annotated(documents: list[Document], needs: str, source: str) -> list[Document]:
     """A document that is not annotated is no negative example."""
     if not any(_has(document, needs) for document in documents):
-        raise ZooError(f"{source}: no document has {needs}, which this model learns from")
+        raise ZooError(
+            f"{source}: no document has {needs}{' with answers' * (needs == 'queries')}, which this model learns from"
+        )
     kept = [d for d in documents if d.mentions is not None and (needs != "relations" or d.relations is not None)]
+    kept = [document for document in documents if _has(document, needs)] if needs == "queries" else kept
     tell(len(documents) - len(kept), f"{source}: documents left out, as they are not annotated with {needs}")
     return kept
 

@@ -35,12 +35,14 @@ class Recipe:
 class Model:
     about: str
     paper: str
-    needs: Literal["mentions", "concepts", "relations"]  # what its training documents must have
+    needs: Literal["mentions", "concepts", "relations", "queries"]  # what its training documents must have
     stages: dict[str, Row]  # the standard preset, in order
     paper_preset: Row
     paper_stages: dict[str, Row] = field(default_factory=dict)
     debug_preset: Row = field(default_factory=dict)
     helpers: dict[str, str] = field(default_factory=dict)  # a setting -> the model to train for it, if it is not set
+    corpus: str = "gutbrainie"  # what it trains on by default
+    debug_corpus: str = "examples"
 
     def row(self, stage: str, preset: str) -> Row:
         if preset == "paper":
@@ -79,6 +81,7 @@ _TAGGING: dict[str, Row] = {
     "pretrain": {"splits": NOISY, "epochs": 2},
     "finetune": {"splits": EXPERT, "epochs": 3, "learning_rate": 5e-5, "head_learning_rate": 4e-4},
 }
+_RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
 
 MODELS = {
     "tagger": Model("typed BIO tags; several vote", "TWIX, 5.2.1", "mentions", _TAGGING, _PAPER_TAGGING, _ONE_STAGE),
@@ -120,5 +123,15 @@ MODELS = {
         | {"typed_markers": False, "pair_features": False, "tune_threshold": False},
         {"pretrain": {"epochs": 10}, "finetune": {"epochs": 100}},
         {"group_size": 8},
+    ),
+    "resel": Model(
+        "answers N-ary queries from text and tables",
+        "Zhuang et al., 2022",
+        "queries",
+        {"finetune": {"backbone": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 8, "batch_size": 4} | _RESEL},
+        {"backbone": "allenai/scibert_scivocab_uncased", "traits": False, "lookups": 0} | _RESEL,
+        debug_preset={"epochs": 4},
+        corpus="nlp-tdms",
+        debug_corpus="example-papers",
     ),
 }

@@ -13,6 +13,7 @@ import torch
 from zoo import formats, tasks
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
+from zoo.formats import queries
 from zoo.models.encoder import Encoder
 from zoo.schema import Schema
 from zoo.tasks.backbone import Backbone
@@ -42,6 +43,7 @@ class Request:
     format: str | None = None
     encoding: str = "utf-8"
     skip_bad: bool = False
+    queries: str | None = None
 
 
 @dataclass
@@ -81,7 +83,7 @@ def _plan(request: Request) -> list[Stage]:
         raise unknown("preset", request.preset, PRESETS)
     if request.stage not in (None, *model.stages):
         raise unknown(f"stage of {request.model}:", request.stage, model.stages)
-    sources = list(request.data) or ["examples" if request.preset == "debug" else "gutbrainie"]
+    sources = list(request.data) or [model.debug_corpus if request.preset == "debug" else model.corpus]
     name = "-".join(filter(None, [request.model, request.stage, request.preset.replace("standard", "")]))
     output = Path(request.output or Path("checkpoints") / name)
     assignments = [f"{setting}={output / setting}" for setting in model.helpers]
@@ -107,11 +109,14 @@ def _plan(request: Request) -> list[Stage]:
     def read(path: str) -> list[Document]:
         return list(formats.read(path, request.format, encoding=request.encoding, skip_bad=request.skip_bad))
 
+    if request.queries is not None and model.needs != "queries":
+        raise ZooError(f"{request.model} takes no --queries; resel does")
+    asked = queries.read(Path(request.queries), request.encoding) if request.queries is not None else None
     stages = []
     for stage in names:
         recipe, options = resolved[stage]
         recipe = replace(recipe, backbone=backbone["name"]) if backbone else recipe
-        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read)
+        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read, asked)
         vocabulary = documents.vocabulary and documents.vocabulary.is_file() and documents.vocabulary.read_bytes()
         identity = (request.model, stage, recipe, options, before, documents.train, documents.dev, vocabulary)
         before = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
