@@ -18,7 +18,7 @@ from zoo.linking import vocabulary
 from zoo.metrics import linking
 from zoo.metrics.evaluation import evaluate
 
-CLASSIFIERS = ["term-classifier", "term-classifier-packed", "term-classifier-inline"]
+CLASSIFIERS = ["term-classifier", "term-classifier-inline"]
 RECOGNISERS = [("tagger",), *(("term-extractor", classifier) for classifier in CLASSIFIERS)]
 
 

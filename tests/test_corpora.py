@@ -1,10 +1,14 @@
 import gzip
 import hashlib
+import io
 import json
+import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from zoo import Mention, Query
 from zoo.corpora import CORPORA, GUTBRAINIE
 from zoo.corpora.corpus import Corpus, File
 
@@ -71,3 +75,39 @@ def test_gutbrainie_is_as_pinned(data, run, monkeypatch):
     schema = json.loads((data / "gutbrainie/schema.json").read_text())
     assert set(GUTBRAINIE.schema.labels) == set(schema["entity_labels"])
     assert GUTBRAINIE.schema.triples == tuple(sorted(map(tuple, schema["legal_triples"])))
+
+
+def test_nlp_tdms_is_gathered_from_its_many_files(server, monkeypatch, refused):
+    cells = [{"number": "41.0", "associatedRows": ["Ours"], "associatedColumns": ["F1"], "isBolded": True}]
+    tei = "<TEI><text><body><div><head>Results</head><p>We got 41.</p></div></body></text></TEI>"
+    parts = ["NER#CoNLL#F1#41", json.dumps([{"caption": "Table 1: Scores", "numberCells": cells}]), tei]
+    server.files = {
+        "/up/annotations/resultsAnnotation.tsv": f"a.pdf\t{parts[0]}$NER#CoNLL#P#7\nb.pdf\tx#y#z#1\n".encode(),
+        "/up/pdfFile_table/a.json": parts[1].encode(),
+        "/up/pdfFile_xml/a.tei.xml": tei.encode() + b" ",
+    }
+    file = File("all.tar.xz", "up", hashlib.sha256("\n".join(parts).encode()).hexdigest())
+    monkeypatch.setitem(CORPORA, "nlp-tdms", replace(CORPORA["nlp-tdms"], origin=server.url, splits={"train": file}))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert "SHA-256 differs" in refused("data", "nlp-tdms")
+    server.files["/up/pdfFile_xml/a.tei.xml"] = tei.encode()
+    (paper,) = CORPORA["nlp-tdms"].load("train")
+    cell = paper.tables[0].cells[-1]
+    assert (cell.text, cell.row_headers, cell.column_headers, cell.bold) == ("41.0", ["Ours"], ["F1"], True)
+    assert paper.queries == [Query(["NER", "CoNLL", "F1"], gold=["41"])] and "We got 41." in paper.text
+
+
+def test_scirex_asks_for_each_element_that_the_paper_names(server, monkeypatch):
+    record = {"doc_id": "a", "words": ["We", "use", "LSTMs"], "sections": [[0, 3]], "ner": [[2, 3, "Method"]]}
+    result = {"Task": "NER", "Material": "CoNLL_2003", "Metric": "F1", "Method": "LSTM"}
+    line = json.dumps(record | {"n_ary_relations": [result], "coref": {"LSTM": [[2, 3]], "F1": []}}).encode()
+    member = tarfile.TarInfo("repository/docs/train_docs/a.json")
+    member.size = len(line)
+    with tarfile.open("all.tar.gz", "w:gz") as archive:
+        archive.addfile(member, io.BytesIO(line))
+    server.files = {"/tar.gz/1": Path("all.tar.gz").read_bytes()}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    file = File("train.jsonl.xz", f"{server.url}/tar.gz/1", hashlib.sha256(line).hexdigest())
+    (paper,) = replace(CORPORA["scirex"], splits={"train": file}).load("train")
+    assert paper.queries == [Query(["NER", "CoNLL 2003", "F1", "?Method"], gold=["LSTM", "LSTMs"])]
+    assert paper.mentions == [Mention(7, 12, "LSTMs", "Method")]

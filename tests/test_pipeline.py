@@ -108,11 +108,11 @@ def test_short_texts(load, cases):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_takes_nothing_and_odd_mentions(model, load):
     assert list(load(model).stream([])) == []
-    assert load(model)("").mentions == []
+    assert getattr(load(model)(""), "answers" if model == "resel" else "mentions") == []
     text = " butyrate  colitis " + "mice " * 300
     spans = [(0, 1), (3, 5), (1, 18), (11, 18), (11, len(text)), (len(text) - 1, len(text))]
     mentions = [Mention(a, b, text[a:b], label) for (a, b), label in zip(spans, ["chemical", "DDF"] * 3, strict=True)]
-    result = check(load(model)(Document("1", text, [], mentions)))
+    result = check(load(model)(Document("1", text, [], mentions, queries=[zoo.Query(["mice"])])))
     assert result.text == text and result.mentions is not None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from test_graph import COLLECTION, stated
 
 import zoo
-from zoo import Document, Mention, Relation
+from zoo import Answer, Document, Mention, Query, Relation
+from zoo.corpora import EXAMPLE_PAPERS
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
@@ -126,3 +128,19 @@ def test_a_large_collection_is_shown_a_page_at_a_time(show):
     expect(page.locator("#relations-pages")).to_contain_text("21–40 of 2,000")
     page.locator("#search").fill("d1999")
     expect(column(page, 1)).to_have_text(["Drug 1999"])
+
+
+def test_an_answer_is_shown_in_its_table(show):
+    paper, query = EXAMPLE_PAPERS.load("dev")[0], ["<b>Brexate</b>", "adults"]
+    cell, number = paper.tables[1].cells[-1], paper.text.index("96")
+    answers = [
+        Answer(query, cell.start, cell.end, cell.text, 0.9, "table 2", ["Brexate", "Stools per day"]),
+        Answer(query, number, number + 2, "96", 0.1, "paragraph 1", []),
+    ]
+    page = show([replace(paper, queries=[Query(query), Query(["other"])], answers=answers)])
+    expect(page.locator("#answers h3")).to_have_text(["<b>Brexate</b>; adults", "other"])
+    expect(page.locator("#answers tr:has(.answer) > *")).to_have_text(["Brexate", "87.5", "11.7", "41.0"])
+    expect(page.locator("#answers .answer")).to_have_text("41.0")
+    page.locator(".ranking button").last.press("Enter")
+    expect(page.locator("#answers mark")).to_have_text("96")
+    expect(page.locator("#answers")).to_contain_text("No answer.")

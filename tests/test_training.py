@@ -12,7 +12,7 @@ import torch
 import zoo
 from zoo import tasks
 from zoo.cli import main
-from zoo.corpora import EXAMPLES
+from zoo.corpora import CORPORA, EXAMPLES
 from zoo.facts import facts
 from zoo.metrics.scores import micro
 from zoo.training import settings, trainer
@@ -66,9 +66,10 @@ def test_every_preset_resolves(model):
 @every_model
 def test_the_papers_settings_train_and_load(model, run):
     small = ["epochs=1", "steps=2", *["group_size=8"] * (model == "atlop")]
-    run("train", "--model", model, "--preset", "paper", "--backbone", "tiny", "--data", "examples", "--set", *small)
-    result = zoo.Pipeline.load(f"checkpoints/{model}-paper")(EXAMPLES.load("dev")[0])
-    assert result.mentions is not None and config(f"checkpoints/{model}-paper")["preset"] == "paper"
+    corpus = MODELS[model].debug_corpus
+    run("train", "--model", model, "--preset", "paper", "--backbone", "tiny", "--data", corpus, "--set", *small)
+    result = zoo.Pipeline.load(f"checkpoints/{model}-paper")(CORPORA[corpus].load("dev")[0])
+    assert (result.answers or result.mentions) is not None and config(f"checkpoints/{model}-paper")["preset"] == "paper"
 
 
 @every_model
@@ -198,13 +199,14 @@ def test_the_classifier_mines_only_documents_that_its_extractor_never_saw(traine
 
 @every_model
 def test_empty_unannotated_and_long_documents_train(model, run):
-    documents = EXAMPLES.load("train")[:6]
-    lone = replace(documents[0], id="lone", mentions=documents[0].mentions[:1], relations=[])
+    corpus = CORPORA[MODELS[model].debug_corpus]
+    documents, dev = corpus.load("train")[:6], corpus.fetch(corpus.splits["dev"])
+    lone = replace(documents[0], id="lone", mentions=(documents[0].mentions or [])[:1], relations=[], tables=[])
     long = replace(documents[1], id="long", text=documents[1].text + " Samples were stored cold." * 80)
     odd = [zoo.Document("e", "", [], [], []), zoo.Document("n", "Nothing.", [], [], []), zoo.Document("u", "Raw.")]
     zoo.write([*documents, lone, long, *odd], "own.jsonl")
     printed = run(
-        *debug(model, "out", "--data", "own.jsonl", "--dev", DEV, "--set", "epochs=1", "steps=0", "batch_size=1")
+        *debug(model, "out", "--data", "own.jsonl", "--dev", dev, "--set", "epochs=1", "steps=0", "batch_size=1")
     )
     assert "not annotated" in printed.err and all(weight.isfinite().all() for weight in weights("out").values())
 

@@ -49,11 +49,13 @@ def _lines(source: Source) -> Asked:
 
 
 def _table(source: Source, header: delimited.Header) -> Asked:
-    """The elements are in a `query` column, or else in all columns before the answer's."""
+    """The elements are in a `query` column, or else in all columns before the answer's, if any, or after it."""
     keys = header.keys
     document, answer = (next((keys.index(key) for key in names if key in keys), None) for names in (_DOCUMENT, _ANSWER))
-    columns = [keys.index("query")] if "query" in keys else [c for c in range(answer or len(keys)) if c != document]
-    columns = [column for column in columns if column != answer]
+    before, after = (
+        [c for c in part if c not in (document, answer)] for part in (range(answer or 0), range(len(keys)))
+    )
+    columns = [keys.index("query")] if "query" in keys else before or after
     if unused := [name for c, name in enumerate(header.names) if name and c not in (document, answer, *columns)]:
         log.warning(f"{source.path}: columns that are not read: {', '.join(unused)}")
     merged: dict[tuple[str, ...], Query] = {}  # rows that differ in the answer alone give one query several

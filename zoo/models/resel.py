@@ -8,7 +8,6 @@ A query is a tuple with one element missing. Its K known elements may come in an
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 

@@ -57,8 +57,9 @@ class Paper:
                 inside |= {(c, 0, phrase) for kind, phrase in [(ROW, own[-1]), *near] if kind != SENTENCE}
                 sentences.append(sentence)
 
-        self.phrases = Phrases(texts := list(self._ids))
-        self.vectors = embed(texts) if texts else torch.zeros(0, 0)  # [P, D]; zero for the phrase ""
+        self.texts = list(self._ids)
+        self.phrases = Phrases(self.texts)
+        self.vectors = embed(self.texts) if self.texts else torch.zeros(0, 0)  # [P, D]; zero for the phrase ""
         self.own = torch.tensor(own, dtype=torch.long)  # [N], each candidate's phrase
         self.traits = Traits(document, every).table(sentences)  # [2, N, T]
         self.component = torch.tensor([c for c, component in enumerate(self.components) for _ in component.places])
