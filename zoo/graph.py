@@ -122,13 +122,14 @@ class Graph:
 
     @classmethod
     def of(cls, documents: Iterable[Document]) -> "Graph":
-        graph = cls()
+        graph, answered = cls(), False
         for document in documents:
             graph._add(document)
+            answered |= document.answers is not None
         log = logging.getLogger(__name__)
         if graph.left_out:
             log.warning(f"relations left out of the graph, as they lack a subject or an object: {graph.left_out}")
-        elif not graph.edges:
+        elif not graph.edges and not answered:
             log.warning("the graph is empty: the documents have no relations")
         return graph
 

@@ -23,7 +23,7 @@ def _document(record: dict[str, Any]) -> Document:
     def span(first: int, stop: int) -> tuple[int, int, str]:
         return starts[first], starts[stop] - 1, text[starts[first] : starts[stop] - 1]
 
-    gold = defaultdict(list)
+    gold: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for result in record["n_ary_relations"]:
         names = {role: " ".join(result[role].replace("_", " ").split()) for role in ROLES}
         for missing in ROLES:

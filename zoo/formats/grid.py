@@ -14,7 +14,8 @@ def text_of(rows: list[list[Cell]]) -> str:
 
 def resolve(rows: list[list[Cell]], start: int, caption: str) -> Table:
     """The table whose `text_of` stands at `start`. Of the given cells, only the text, spans and flags are read."""
-    cells, at, offset = [], {}, start
+    at: dict[tuple[int, int], Cell] = {}
+    cells, offset = [], start
     for r, row in enumerate(rows):
         column = 0
         for cell in row:

@@ -125,7 +125,7 @@ def _table(record: dict[str, Any], text: str) -> Table:
 
 def _cell(record: dict[str, Any], text: str) -> Cell:
     start, end, row, column = (get(record, key, int) for key in ("start", "end", "row", "column"))
-    details = {key: get_list(record, key, str) or [] for key in ("row_headers", "column_headers")}
+    details: dict[str, Any] = {key: get_list(record, key, str) or [] for key in ("row_headers", "column_headers")}
     details |= {key: get(record, key, bool, False) for key in ("header", "bold")}
     details |= {key: get(record, key, int, 1) for key in ("rowspan", "colspan")}
     return Cell(

@@ -38,7 +38,7 @@ def read(path: Path, encoding: str = "utf-8") -> Asked:
 
 
 def _lines(source: Source) -> Asked:
-    queries = []
+    queries: list[Query] = []
     for number, line in source.lines():
         if line.strip(" ;\t"):
             with at(f"line {number}"):

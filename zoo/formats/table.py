@@ -29,7 +29,7 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
         )
         for query, answers in by_query(document).items():
             file.write(f"\n  query: {shown(query)}\n")
-            rows = [
+            rows: list[tuple[str, ...]] = [
                 (str(rank), a.text, _score(a.score), a.component, " | ".join(a.headers))
                 for rank, a in enumerate(answers, 1)
             ]

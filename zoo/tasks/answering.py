@@ -78,7 +78,7 @@ class ReselTask(Task):
         """Embedded once, however many queries it gets."""
         mentions = [(m.start, m.end, m.label) for m in document.mentions or []]
         key = digest(document), hash(repr((document.segments, document.tables, mentions)))
-        self.papers[key] = self.papers.pop(key, None) or Paper(document, self.embed)
+        self.papers[key] = self.papers.pop(key) if key in self.papers else Paper(document, self.embed)
         while len(self.papers) > self.room:
             del self.papers[next(iter(self.papers))]
         return self.papers[key]

@@ -64,8 +64,10 @@ class Traits:
             if (number := number_in(place.text)) is not None:
                 for line in _lines(component, place.cell):
                     self.lines[line].append(number)
-        for numbers in (*self.lines.values(), *self.in_text.values()):
+        for numbers in self.lines.values():
             numbers.sort()
+        for starts in self.in_text.values():
+            starts.sort()
 
     def table(self, sentences: Sequence[str]) -> Tensor:
         """[2, N, T], for any query, and for one where less is better. `sentences` are the candidates', or empty."""
@@ -76,7 +78,7 @@ class Traits:
         pooled = torch.tensor([[self._pooled(*place, less) for place in self.places] for less in (False, True)])
         pooled = pooled.float().reshape(2, -1, _POOLED)
         lines = [_lines(c, p.cell)[:2] if p.cell else [n, n] for n, (p, c) in enumerate(self.places)]
-        keys = [[row for row, _ in lines], [column for _, column in lines], [c.name for _, c in self.places]]
+        keys = [row for row, _ in lines], [column for _, column in lines], [c.name for _, c in self.places]
         is_cell = torch.tensor([place.cell is not None for place, _ in self.places]).reshape(-1, 1)
         plain = torch.tensor(own, dtype=torch.float32).reshape(-1, _OF_ANY + _OF_CELL).expand(2, -1, -1)
         return torch.cat([plain, pooled, *(_means(pooled, key) * is_cell for key in keys)], dim=2)
