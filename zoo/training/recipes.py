@@ -128,7 +128,7 @@ MODELS = {
         "answers N-ary queries from text and tables",
         "Zhuang et al., 2022",
         "queries",
-        {"finetune": {"backbone": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 8, "batch_size": 4} | _RESEL},
+        {"finetune": {"backbone": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 4, "batch_size": 4} | _RESEL},
         {"backbone": "allenai/scibert_scivocab_uncased", "traits": False, "lookups": 0} | _RESEL,
         debug_preset={"epochs": 4},
         corpus="nlp-tdms",
