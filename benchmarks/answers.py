@@ -12,6 +12,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cache
 from statistics import fmean, median
 
 import torch
@@ -41,10 +42,24 @@ def baselines(paper: Paper, elements: list[str], vectors: torch.Tensor) -> dict[
     near: list[list[int]] = [[] for _ in paper.places]
     for candidate, phrase in paper.nearest.tolist():
         near[candidate].append(phrase)
-    fuzzy = [[fuzz.token_set_ratio(e, t, processor=utils.default_process) for t in paper.texts] for e in elements]
+
+    @cache
+    def fuzzy(element: str, texts: tuple[str, ...]) -> float:
+        return max((fuzz.token_set_ratio(element, t, processor=utils.default_process) for t in texts), default=0)
+
+    contexts = [
+        tuple(paper.texts[p] for p in phrases if paper.texts[p] not in place.headers)
+        for place, phrases in zip(paper.places, near, strict=True)
+    ]
+    matched = [
+        sum(fuzzy(element, tuple(place.headers)) + fuzzy(element, context) / 2 for element in elements)
+        for place, context in zip(paper.places, contexts, strict=True)
+    ]
+    bolds = [bool(place.cell and place.cell.bold) for place in paper.places]
     words = [words_of(text) for text in paper.texts]
     return {
-        "fuzzy matching": [sum(max(row[p] for p in phrases) for row in fuzzy) for phrases in near],
+        "fuzzy matching": matched,
+        "fuzzy matching and bold type": [m + 50 * bold for m, bold in zip(matched, bolds, strict=True)],
         "BM25": bm25([[w for p in phrases for w in words[p]] for phrases in near], {*words_of(" ".join(elements))}),
         "embedding similarity": (paper.candidate_vectors() @ vectors.mean(dim=0)).tolist(),
         "the commonest value": [1.0] * len(near),
