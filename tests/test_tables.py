@@ -77,6 +77,13 @@ def test_the_sample_articles_tables(data, trained, run):
 @pytest.mark.parametrize(
     ("a", "b", "same"),
     [("41.0*", "41", True), ("−3", "-3.0", True), ("1,024", "1024", True), ("CoNLL-03", "conll 03", True)]
+    + [
+        ("12,5", "12.5", True),
+        ("0,125", ".125", True),
+        ("1.25E+01", "12.5", True),
+        ("１２", "12", True),
+        ("2e−3", "2", False),
+    ]
     + [("ROUGE-1", "1", False), ("-3", "3", False), ("β", "α", False), ("+", "-", False)],
 )
 def test_when_two_texts_are_one_answer(a, b, same):

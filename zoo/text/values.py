@@ -3,16 +3,24 @@
 import re
 import unicodedata
 
-_NUMBER = re.compile(r"([-−–]?)((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
+_NUMBER = re.compile(
+    r"(?P<sign>[-−–]?)"
+    r"(?:(?P<grouped>[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?)|(?P<plain>\d+(?:[.,]\d+)?|\.\d+))"
+    r"(?:[eE](?P<exponent>[-−+]?\d{1,2})(?!\d))?"
+)
 _WORDY = re.compile(r"[^\W\d_]{3}")
 
 
 def number_in(text: str) -> float | None:
-    """The first number of a text that is mostly one, such as "41.0*", "24M" or "90.0 ± 0.5", but not "ROUGE-1"."""
+    """The first number of a text that is mostly one, such as "41.0*", "24M" or "90.0 ± 0.5", but not "ROUGE-1".
+
+    A comma is a decimal one, unless it can separate thousands.
+    """
     found = _NUMBER.search(text)
     if not found or any(map(str.isalpha, text[: found.start()])) or _WORDY.match(text, found.end()):
         return None
-    return float(found[2].replace(",", "")) * (-1 if found[1] else 1)
+    digits = found["grouped"].replace(",", "") if found["grouped"] else found["plain"].replace(",", ".")
+    return float(f"{'-' * bool(found['sign'])}{digits}e{found['exponent'] or 0}".replace("−", "-"))
 
 
 def squashed(text: str) -> str:
