@@ -90,7 +90,7 @@ MODELS = {
         "types a span, or rejects it",
         "TWIX, 4.2",
         "mentions",
-        {"finetune": {"epochs": 3, "learning_rate": 1e-4}},
+        {"finetune": {"epochs": 1, "learning_rate": 1e-4}},
         _PAPER_TAGGING
         | {"epochs": 10, "learning_rate": 1e-6, "head_learning_rate": 1e-6}
         | {"markers": "inline", "context": 512, "boundaries": False, "random_negatives": 1.0, "near_negatives": 0.0},
@@ -107,7 +107,7 @@ MODELS = {
         "reranks close candidates in context",
         "TWIX, 4.3",
         "concepts",
-        {"finetune": {"epochs": 3, "learning_rate": 6e-5}},
+        {"finetune": {"epochs": 1, "learning_rate": 6e-5}},
         {"epochs": 4, "context": 512, "train_candidates": 20, "candidates": 10, "cascade": False, "per_name": 0},
         helpers={"retriever": "dual-encoder"},
     ),
