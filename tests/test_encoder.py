@@ -71,6 +71,16 @@ def test_agrees_with_transformers(family, tmp_path):
         assert (atlop.attention_rows(queries, keys) - expected.attentions[-1][0].transpose(0, 1)).abs().max() < 1e-4
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_embeddings_round_as_in_transformers(family, tmp_path):
+    """Twelve trained layers magnify a last-bit difference here to over 1e-4; two random ones do not."""
+    theirs, ours = saved(family, tmp_path), pretrained.load(str(tmp_path)).encoder.eval()
+    ids, found = torch.arange(3, 33), []
+    ours.norm.register_forward_hook(lambda module, inputs, output: found.append(output))
+    ours(ids, [len(ids)])
+    assert torch.equal(found[0], theirs.embeddings(ids[None])[0])
+
+
 def test_packed_markers_equal_a_dense_mask_and_leave_the_text_alone(tmp_path):
     theirs = saved("bert", tmp_path)
     ours = pretrained.load(str(tmp_path)).encoder.eval()

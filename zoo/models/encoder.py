@@ -121,8 +121,9 @@ class Encoder(nn.Module):
             extra = ids - self.config.vocab_size
             known = self.words(ids.masked_fill(extra >= 0, 0))
             x = torch.where(extra[:, None] >= 0, F.embedding(extra.clamp(min=0), extra_words), known)
-        x = x + self.positions(positions + self.config.position_offset)
+        # Types before positions: in the other order, rounding alone takes bert-base 2e-4 away from `transformers`.
         x = x + (self.types.weight[0] if types is None else self.types(types))
+        x = x + self.positions(positions + self.config.position_offset)
         x = self.project(self.dropout(self.norm(x))).to(x.dtype)  # [T, D]; the residual stream is never autocast
         for layer in self.layers:
             x, qkv = layer(x, lengths, markers or [0] * len(lengths))
