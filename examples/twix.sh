@@ -22,5 +22,6 @@ train cross-encoder --init $out/dual-encoder --set retriever=$out/dual-encoder
 train atlop
 
 zoo infer "$(zoo data $corpus)/$dev" --output $out/dev.jsonl \
-  --checkpoint $out/tagger --checkpoint $out/cross-encoder --checkpoint $out/atlop
+  --checkpoint $out/term-extractor --checkpoint $out/term-classifier \
+  --checkpoint $out/cross-encoder --checkpoint $out/atlop
 zoo evaluate $out/dev.jsonl --gold $corpus --protocol gutbrainie
