@@ -159,6 +159,14 @@ def test_labels_and_legal_pairs_come_from_the_users_files(run, cases):
     ]
 
 
+@pytest.mark.parametrize(("given", "rate"), [([], 3e-5), (["learning_rate=0.001"], 1e-3)])
+def test_atlop_has_lower_rates_on_the_users_data(given, rate, run):
+    flags = ["--stage", "pretrain", "--backbone", "tiny", "--data", TRAIN, "--dev", DEV, "--output", "out"]
+    run("train", "--model", "atlop", *flags, "--set", "epochs=1", "steps=1", "group_size=8", *given)
+    recipe = config("out")["recipe"]
+    assert (recipe["learning_rate"], recipe["head_learning_rate"]) == (rate, 1e-4)
+
+
 def test_concepts_are_the_entities_of_pubtator(run):
     run("convert", TRAIN, "--output", "train.pubtator")
     run("convert", DEV, "--output", "dev.pubtator")

@@ -43,11 +43,14 @@ class Model:
     helpers: dict[str, str] = field(default_factory=dict)  # a setting -> the model to train for it, if it is not set
     corpus: str = "gutbrainie"  # what it trains on by default
     debug_corpus: str = "examples"
+    other_data: Row = field(default_factory=dict)  # what the standard preset changes on any data but `corpus`
 
-    def row(self, stage: str, preset: str) -> Row:
+    def row(self, stage: str, preset: str, other_data: bool = False) -> Row:
         if preset == "paper":
             return self.stages[stage] | _PAPER | self.paper_preset | self.paper_stages.get(stage, {})
-        return self.stages[stage] | (_DEBUG | self.debug_preset if preset == "debug" else {})
+        if preset == "debug":
+            return self.stages[stage] | _DEBUG | self.debug_preset
+        return self.stages[stage] | (self.other_data if other_data else {})
 
 
 _DEBUG: Row = {
@@ -123,6 +126,8 @@ MODELS = {
         | {"typed_markers": False, "pair_features": False, "tune_threshold": False},
         {"pretrain": {"epochs": 10}, "finetune": {"epochs": 100}},
         {"group_size": 8},
+        # On BC5CDR, the encoder's usual rate makes it give every token the same state.
+        other_data={"learning_rate": 3e-5, "head_learning_rate": 1e-4},
     ),
     "resel": Model(
         "answers N-ary queries from text and tables",

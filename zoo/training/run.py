@@ -89,8 +89,9 @@ def _plan(request: Request) -> list[Stage]:
     assignments = [f"{setting}={output / setting}" for setting in model.helpers]
     assignments += [f"backbone={request.backbone}"] * bool(request.backbone) + list(request.set)
 
+    kind, other_data = tasks.TASKS[request.model], sources != [model.corpus]
     resolved = {
-        stage: settings.resolve(model.row(stage, request.preset), assignments, tasks.TASKS[request.model].Options)
+        stage: settings.resolve(model.row(stage, request.preset, other_data), assignments, kind.Options)
         for stage in ([request.stage] if request.stage else model.stages)
     }
     names = [stage for stage, (recipe, _) in resolved.items() if recipe.epochs]
