@@ -2,7 +2,7 @@
 
     python benchmarks/report.py FILE...
 
-It takes the first 2,000 annotated documents of the files. The browser is Chromium, or the one that ZOO_BROWSER names.
+It takes the first 2,000 documents of the files. The browser is Chromium, or the one that ZOO_BROWSER names.
 """
 
 import argparse
