@@ -59,6 +59,7 @@ class Relation:
     level: Literal["mention", "concept"] = field(default="mention", kw_only=True)
     evidence: list[list[int]] | None = field(default=None, kw_only=True)
     negated: bool | None = field(default=None, kw_only=True)
+    hedged: bool | None = field(default=None, kw_only=True)
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 

@@ -1,7 +1,8 @@
-"""The sentences that a reader should check a relation against, and whether they deny it."""
+"""The sentences that a reader should check a relation against, and whether they deny or hedge it."""
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,12 @@ _NEGATION = re.compile(
     r"|n['’]t\b",
     re.IGNORECASE,
 )
+_HEDGE = re.compile(
+    r"\b(?:may(?! \d)|might|could|would|whether|perhaps|possibl[ey]|possibility|probabl[ey]|(?:un)?likely|presumably"
+    r"|potential(?:ly)?|putative(?:ly)?|suggest\w*|hypothes[ie]\w+|speculat\w+|postulat\w+|suspected|unclear|uncertain"
+    r"|(?:appear|seem|tend)(?:s|ed)? to|(?:thought|believed|proposed) to)\b",
+    re.IGNORECASE,
+)
 _CLAUSE_END = re.compile(r"[,;:]|\b(?:but|whereas|while|although|however)\b")
 
 
@@ -22,13 +29,14 @@ class Found:
     sentences: list[Span]
     mentions: dict[str, Mention]  # for each role, the mention that stands in them
     negated: bool
+    hedged: bool
 
     def text(self, document: Document) -> str:
         return " […] ".join(document.text[start:end] for start, end in self.sentences)
 
 
 class Evidence:
-    """A relation's own `evidence` and `negated` come first. Without them, plain rules stand in."""
+    """A relation's own `evidence`, `negated` and `hedged` come first. Without them, plain rules stand in."""
 
     def __init__(self, document: Document):
         self.document = document
@@ -39,16 +47,30 @@ class Evidence:
 
     def of(self, relation: Relation) -> Found:
         nearest = self._nearest(relation)
-        sentences = [(a, b) for a, b in relation.evidence or []] or sorted({*map(self._sentence, nearest.values())})
-        negated = relation.negated
+        mentions = [*nearest.values()]
+        own = sorted({self._sentence(m.start, m.end) for m in mentions})
+        negated, hedged = relation.negated, relation.hedged
         if negated is None:
-            negated = len(sentences) == 1 and self._denies(sentences[0], [*nearest.values()])
-        return Found(sentences, nearest, negated)
+            negated = len(own) == 1 and self._denies(own[0], mentions)
+        if hedged is None:
+            hedged = any(self._hedges(sentence, mentions) for sentence in own)
+        return Found([(a, b) for a, b in relation.evidence or []] or own, nearest, negated, hedged)
 
-    def _sentence(self, mention: Mention) -> Span:
+    def sentences(self, mentions: Iterable[Mention], places: Iterable[int]) -> list[list[int]]:
+        """Those that hold the mentions or the characters at `places`, in order."""
+        spans = [*((m.start, m.end) for m in mentions), *((place, place + 1) for place in places)]
+        return [list(sentence) for sentence in sorted({self._sentence(*span) for span in spans})]
+
+    def _sentence(self, first: int, stop: int) -> Span:
         starts, text = self._starts, self.document.text
-        start, end = starts[bisect_right(starts, mention.start) - 1], starts[bisect_left(starts, mention.end)]
-        return start, max(start + len(text[start:end].rstrip()), mention.end)
+        start, end = starts[bisect_right(starts, first) - 1], starts[bisect_left(starts, stop)]
+        return start, max(start + len(text[start:end].rstrip()), stop)
+
+    def _hedges(self, sentence: Span, mentions: list[Mention]) -> bool:
+        """Whether a hedge stands in the sentence, before the end of the last argument's clause."""
+        text, last = self.document.text, max(m.end for m in mentions if m.end <= sentence[1])
+        clause = _CLAUSE_END.search(text, last, sentence[1])
+        return bool(_HEDGE.search(text, sentence[0], clause.start() if clause else sentence[1]))
 
     def _nearest(self, relation: Relation) -> dict[str, Mention]:
         """One mention for each role: those in the fewest sentences, and of those the closest together."""

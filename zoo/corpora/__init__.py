@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from zoo.corpora.bc5cdr import BC5CDR
 from zoo.corpora.corpus import Corpus, File
 from zoo.corpora.gutbrainie import GUTBRAINIE
 from zoo.corpora.nlp_tdms import NLP_TDMS
@@ -26,7 +27,7 @@ EXAMPLE_PAPERS = replace(
     vocabulary=None,
 )
 
-CORPORA = {corpus.name: corpus for corpus in (GUTBRAINIE, NLP_TDMS, SCIREX, EXAMPLES, EXAMPLE_PAPERS)}
+CORPORA = {corpus.name: corpus for corpus in (GUTBRAINIE, BC5CDR, NLP_TDMS, SCIREX, EXAMPLES, EXAMPLE_PAPERS)}
 
 
 def located(name: str, scratch: Path, default: str = "") -> Path:

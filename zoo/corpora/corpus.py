@@ -54,6 +54,10 @@ class Corpus:
     def files(self) -> list[File]:
         return list(dict.fromkeys([*self.splits.values(), *filter(None, [self.vocabulary])]))
 
+    @property
+    def training_splits(self) -> list[str]:
+        return [split for split in self.splits if split not in ("dev", "test")]
+
     def load(self, split: str) -> list[Document]:
         return list(formats.read(self.fetch(self.splits[split])))
 

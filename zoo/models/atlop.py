@@ -105,7 +105,12 @@ class ATLOP(nn.Module):
     ) -> Tensor:  # [P, R + 1]
         if not len(pairs):
             return self.b_r.expand(0, -1)
-        h_e, a_e = pool_entities(hidden[opening], rows, entity)
+        return self.classify(hidden, *pool_entities(hidden[opening], rows, entity), pairs, features, chunk)
+
+    def classify(
+        self, hidden: Tensor, h_e: Tensor, a_e: Tensor, pairs: Tensor, features: Tensor | None = None, chunk: int = 1024
+    ) -> Tensor:
+        """The logits of one pair or more, from the entities' vectors [E, D] and attention [E, H, T]."""
         logits = []
         for first in range(0, len(pairs), chunk):
             part = pairs[first : first + chunk]

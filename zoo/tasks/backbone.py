@@ -1,6 +1,6 @@
 """An encoder with its tokenizer and markers: lists of token ids in, hidden states out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -16,6 +16,7 @@ from zoo.text.words import Tokenizer
 
 TOKEN_BUDGET = 2048  # tokens in one call to the encoder
 BUCKET = 32  # each new matrix shape costs a kernel and its memory, so a call's tokens are rounded up to this
+Step = Callable[[Tensor], Tensor]
 
 
 def default_device() -> torch.device:
@@ -48,6 +49,7 @@ class Backbone(nn.Module):
         if self.window < 14:
             raise ZooError(f"a window of {self.window + 2} tokens is too short; the least is 16")
         self.bf16 = False
+        self.on_hub = False  # whether all but its low-rank updates and vectors are a hub model's, at a known revision
         self.markers: nn.Parameter | None = None
 
     @property
@@ -71,8 +73,11 @@ class Backbone(nn.Module):
     def windows(self, length: int) -> list[Window]:
         return windows(length, self.window, self.window // 8)
 
-    def encode(self, passes: Sequence[Pass], attention: bool = False) -> list[Tensor]:
-        """Each pass's states in fp32, [L, D]. With `attention`, [L, 3D]: also the last layer's queries and keys."""
+    def encode(self, passes: Sequence[Pass], attention: bool = False, then: Step | None = None) -> list[Tensor]:
+        """Each pass's states in fp32, [L, D]. With `attention`, [L, 3D]: also the last layer's queries and keys.
+
+        `then` maps each batch's states to what is kept of them.
+        """
         states: dict[int, Tensor] = {}
         by_length = sorted(range(len(passes)), key=lambda index: len(passes[index].ids))
         batches = list(fill(by_length, lambda index: len(passes[index].ids), TOKEN_BUDGET))
@@ -91,17 +96,19 @@ class Backbone(nn.Module):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
                 out = self.encoder(ids, lengths, positions, types, [one.markers for one in batch], self.markers)
             flat = torch.cat([part.flatten(1).float() for part in out], dim=1) if attention else out.hidden.float()
-            states.update(zip(indices, flat.split(lengths), strict=False))  # all but the filler
+            states.update(
+                zip(indices, (then(flat) if then else flat).split(lengths), strict=False)
+            )  # all but the filler
         return [states[index] for index in range(len(passes))]
 
-    def read(self, texts: Sequence[list[int]], attention: bool = False) -> list[Tensor]:
+    def read(self, texts: Sequence[list[int]], attention: bool = False, then: Step | None = None) -> list[Tensor]:
         """As `encode`, for texts of any length. Row 0 is [CLS], row t + 1 is token t, and the last row is [SEP].
 
         A long text is read in overlapping windows, and a token in two of them gets the mean of its two states.
         """
         cuts = [self.windows(len(ids)) for ids in texts]
         passes = [Pass(self.framed(ids[a:b])) for ids, cut in zip(texts, cuts, strict=True) for a, b in cut]
-        encoded = iter(self.encode(passes, attention))
+        encoded = iter(self.encode(passes, attention, then))
         merged = []
         for ids, cut in zip(texts, cuts, strict=True):
             states = torch.cat([next(encoded) for _ in cut])

@@ -1,12 +1,23 @@
-"""How far apart two entities are, as categories for a relation head. Checkpoints depend on these edges."""
+"""Which pairs a relation head scores, and what it is told of them. Checkpoints depend on these categories."""
 
 import torch
 from torch import Tensor
+
+from zoo.schema import Schema
 
 _TOKENS = torch.tensor([0, 1, 2, 3, 5, 8, 12, 20, 32, 64, 128, 256])
 _SENTENCES = torch.tensor([0, 1, 2, 4])
 _BETWEEN = torch.tensor([1, 2, 3, 5, 8, 16])
 _MENTIONS = torch.tensor([1, 2, 4])
+
+
+def legal_predicates(schema: Schema) -> Tensor:
+    """[subject's label, object's label, predicate]."""
+    labels, predicates = schema.labels, schema.predicates
+    legal = torch.zeros(len(labels), len(labels), len(predicates), dtype=torch.bool)
+    for subject, predicate, object_ in schema.triples:
+        legal[labels.index(subject), labels.index(object_), predicates.index(predicate)] = True
+    return legal
 
 
 def feature_sizes() -> list[int]:
@@ -34,3 +45,26 @@ def distance_features(where: Tensor, entity: Tensor, pairs: Tensor) -> Tensor:
     distances = [(gap[s, o], _TOKENS), (apart[s, o], _SENTENCES), ((rank[o] - rank[s]).abs(), _BETWEEN)]
     signed = torch.stack([2 * torch.bucketize(values, edges) + backwards for values, edges in distances], dim=1)
     return torch.cat([signed, torch.bucketize(entity.bincount(), _MENTIONS)[pairs]], dim=1)
+
+
+def mention_feature_sizes(labels: int) -> list[int]:
+    return [labels, labels, labels**2, *feature_sizes()[:3], *feature_sizes(), 9, 4, 4]
+
+
+def mention_pairs(where: Tensor, label: Tensor, name: Tensor, legal: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """The pairs [P, 2] of mentions with two names, `legal` labels and at most `reach` tokens between; their features.
+
+    Those are the labels; the mentions' distances; their names' distances and counts; how many rivals of each stand
+    between the two; and whether each is its name's first mention, and in the first sentence. Mentions are in order.
+    """
+    start, end, sentence, rank = where.T
+    near = torch.maximum(start - end[:, None], start[:, None] - end) <= reach
+    pairs = (near & legal[label][:, label] & (name[:, None] != name)).nonzero()
+    labels, (low, high) = label[pairs], pairs.sort(dim=1).values.split(1, dim=1)
+    so_far = torch.nn.functional.one_hot(label, len(legal)).cumsum(dim=0)  # [M, C]
+    rivals = (so_far[high - 1, labels] - so_far[low, labels]).clamp(max=2)
+    is_first = (name[:, None] == name).tril().sum(dim=1) == 1
+    two = [(labels, len(legal)), (rivals, 3), (is_first[pairs], 2), (sentence[pairs] == 0, 2)]
+    joint = torch.stack([values[:, 0] * size + values[:, 1] for values, size in two], dim=1)
+    distances = distance_features(where, rank, pairs)[:, :3], distance_features(where, name, name[pairs])
+    return pairs, torch.cat([labels, joint[:, :1], *distances, joint[:, 1:]], dim=1)

@@ -20,7 +20,7 @@ from zoo.metrics.scores import Scores, micro
 from zoo.models import atlop
 from zoo.schema import Schema
 from zoo.tasks.backbone import TOKEN_BUDGET, Backbone
-from zoo.tasks.pairs import distance_features, feature_sizes
+from zoo.tasks.pairs import distance_features, feature_sizes, legal_predicates
 from zoo.tasks.task import Material, Task, tell
 from zoo.text.sentences import sentence_starts
 from zoo.text.windows import windows
@@ -78,9 +78,7 @@ class AtlopTask(Task):
         self.markers = dict(zip(schema.labels, zip(ids[::2], ids[1::2], strict=True), strict=True))
         sizes = [len(schema.labels)] * 2 + feature_sizes() if options.pair_features else []
         self.head = atlop.ATLOP(backbone.size, len(self.predicates), options.group_size, sizes)
-        self.legal = torch.zeros(len(schema.labels), len(schema.labels), len(self.predicates), dtype=torch.bool)
-        for subject, predicate, object_ in schema.triples:
-            self.legal[self.label_ids[subject], self.label_ids[object_], self.predicates.index(predicate)] = True
+        self.legal = legal_predicates(schema)
         self.tuned["threshold"] = 0.0
 
     def _entities(self, mention: Mention) -> list[Entity]:

@@ -47,6 +47,25 @@ def word_labels(document: Document, words: Words, notes: Counter[str]) -> dict[t
     return labels
 
 
+def flat_labels(document: Document, words: Words, notes: Counter[str]) -> dict[tuple[int, int], str]:
+    """Those of them that tags can hold: where mentions overlap, the longest."""
+    labels = word_labels(document, words, notes)
+    taken, flat = [False] * len(words), {}
+    for start, end in sorted(labels, key=lambda span: (span[0] - span[1], span)):
+        if not any(taken[start:end]):
+            taken[start:end] = [True] * (end - start)
+            flat[start, end] = labels[start, end]
+    notes["training mentions left out, as they overlap a longer one"] += len(labels) - len(flat)
+    return flat
+
+
+def end_at_segments(scores: Tensor, document: Document, words: Words) -> None:
+    """No mention runs on into another segment: rule out the I tags of the first word after each edge."""
+    for edge in {edge for segment in document.segments for edge in (segment.start, segment.end)}:
+        first = words.covering(edge, edge)[1]
+        scores[first : first + 1, 2::2] = -torch.inf
+
+
 def with_mentions(document: Document, mentions: list[Mention]) -> Document:
     """New mentions make the old relations meaningless."""
     return replace(document, mentions=mentions, relations=None)
@@ -101,14 +120,7 @@ class TaggerTask(Task):
         self.tagged = []
         for document in material.train:
             words = self.backbone.tokenizer.split(document.text)
-            labels = word_labels(document, words, notes)
-            taken, flat = [False] * len(words), {}
-            for start, end in sorted(labels, key=lambda span: (span[0] - span[1], span)):
-                if not any(taken[start:end]):
-                    taken[start:end] = [True] * (end - start)
-                    flat[start, end] = labels[start, end]
-            notes["training mentions left out, as they overlap a longer one"] += len(labels) - len(flat)
-            self.tagged.append(Tagged(words, self._to_tags(flat, len(words))))
+            self.tagged.append(Tagged(words, self._to_tags(flat_labels(document, words, notes), len(words))))
         for what, count in notes.items():
             tell(count, what)
 
@@ -127,9 +139,7 @@ class TaggerTask(Task):
         texts = [self.backbone.tokenizer.split(document.text) for document in documents]
         log_probs = list(self._logits(texts).log_softmax(dim=1).cpu().split([len(words) for words in texts]))
         for document, words, scores in zip(documents, texts, log_probs, strict=True):
-            for edge in {edge for segment in document.segments for edge in (segment.start, segment.end)}:
-                first = words.covering(edge, edge)[1]
-                scores[first : first + 1, 2::2] = -torch.inf  # no mention runs on into another segment: no I tag here
+            end_at_segments(scores, document, words)
         found = []
         for document, words, scores, spans in zip(documents, texts, log_probs, self._decode(log_probs), strict=True):
             chosen = scores.gather(1, self._to_tags(spans, len(words))[:, None])[:, 0].exp().tolist()

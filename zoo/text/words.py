@@ -47,6 +47,7 @@ class Words:
 class Tokenizer:
     cls: int
     sep: int
+    mask: int
 
     def __init__(self, inner: tokenizers.Tokenizer):
         self.inner = inner
@@ -55,10 +56,10 @@ class Tokenizer:
         inner.encode_special_tokens = True  # a "[SEP]" in the text is text
         if isinstance(inner.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel):
             inner.pre_tokenizer.add_prefix_space = False  # `split` passes the spaces that are really there
-        for names in (("[CLS]", "[SEP]"), ("<s>", "</s>")):
-            cls, sep = map(inner.token_to_id, names)
+        for names in (("[CLS]", "[SEP]", "[MASK]"), ("<s>", "</s>", "<mask>")):
+            cls, sep, mask = map(inner.token_to_id, names)
             if cls is not None and sep is not None:
-                self.cls, self.sep = cls, sep
+                self.cls, self.sep, self.mask = cls, sep, sep if mask is None else mask
                 return
         raise ZooError("the tokenizer has neither [CLS] and [SEP] nor <s> and </s>")
 

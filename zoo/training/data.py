@@ -39,7 +39,7 @@ def load(
     dev = list(read(dev_path)) if dev_path else []
     for source in sources:
         if corpus := CORPORA.get(source):
-            qualities = [split for split in corpus.splits if split not in ("dev", "test")]
+            qualities = corpus.training_splits
             for split in ["train"] if qualities == ["train"] else recipe.splits:
                 if split not in qualities:
                     raise unknown(f"training split of {source}:", split, qualities)

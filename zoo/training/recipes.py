@@ -29,6 +29,8 @@ class Recipe:
     window: int = 512
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     seed: int = 0
+    rank: int = 0  # of low-rank updates to the encoder's matrices, which then stay as they are; 0: train the matrices
+    layers: int = 0  # how many of the backbone's layers to keep, from the first; 0: all
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ _DEBUG: Row = {
     "dropout": 0.0,
     "freeze_embeddings": False,
     "precision": "fp32",
+    "rank": 0,
+    "layers": 0,
 }
 _PAPER: Row = {
     "backbone": "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract",
@@ -83,6 +87,14 @@ _ONE_STAGE = {"pretrain": {"epochs": 0}, "finetune": {"epochs": 30}}
 _TAGGING: dict[str, Row] = {
     "pretrain": {"splits": NOISY, "epochs": 2},
     "finetune": {"splits": EXPERT, "epochs": 3, "learning_rate": 5e-5, "head_learning_rate": 4e-4},
+}
+_ONEPASS: Row = {
+    "backbone": "FacebookAI/roberta-base",
+    "rank": 32,
+    "batch_tokens": 900,
+    "learning_rate": 4e-4,
+    "head_learning_rate": 6e-4,
+    "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug"),
 }
 _RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
 
@@ -128,6 +140,15 @@ MODELS = {
         {"group_size": 8},
         # On BC5CDR, the encoder's usual rate makes it give every token the same state.
         other_data={"learning_rate": 3e-5, "head_learning_rate": 1e-4},
+    ),
+    "onepass": Model(
+        "mentions and relations in one encoder pass",
+        "ours, from the tagger and ATLOP",
+        "relations",
+        {"pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 2}, "finetune": _ONEPASS | {"epochs": 2}},
+        {},
+        debug_preset={"size": 32, "group_size": 8, "borrow": ()},
+        other_data={"borrow": ()},
     ),
     "resel": Model(
         "answers N-ary queries from text and tables",

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -14,6 +15,7 @@ from zoo import formats, tasks
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.formats import queries
+from zoo.models import low_rank
 from zoo.models.encoder import Encoder
 from zoo.schema import Schema
 from zoo.tasks.backbone import Backbone
@@ -24,6 +26,8 @@ from zoo.training.trainer import fit
 from zoo.weights import checkpoint, pretrained, tiny
 
 log = logging.getLogger(__name__)
+# At these defaults, fields that the first release lacked stay out of a run's digest, so that its runs still resume.
+_LATER_FIELDS = re.compile(r", rank=0, layers=0|, hedged=None")
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,7 @@ def _plan(request: Request) -> list[Stage]:
         documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read, asked)
         vocabulary = documents.vocabulary and documents.vocabulary.is_file() and documents.vocabulary.read_bytes()
         identity = (request.model, stage, recipe, options, before, documents.train, documents.dev, vocabulary)
-        before = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+        before = hashlib.sha256(_LATER_FIELDS.sub("", ascii(identity)).encode()).hexdigest()[:16]
         about = {
             "stage": stage,
             "preset": request.preset,
@@ -170,24 +174,34 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
     recipe, schema = stage.recipe, stage.data.schema
     torch.manual_seed(recipe.seed)
     if init is None:
+        dropouts = recipe.dropout, recipe.attention_dropout
         if recipe.backbone == tiny.NAME:
             texts = [document.text for document in stage.data.train]
-            encoder, tokenizer, origin = tiny.build(texts, recipe.dropout, recipe.attention_dropout)
+            encoder, tokenizer, origin = tiny.build(texts, *dropouts, recipe.layers)
         else:
-            encoder, tokenizer, origin = pretrained.load(recipe.backbone, recipe.dropout, recipe.attention_dropout)
-        return kind(Backbone(encoder, tokenizer, recipe.window), schema, stage.options).place(recipe.precision), origin
+            encoder, tokenizer, origin = pretrained.load(recipe.backbone, *dropouts, recipe.layers)
+        backbone = Backbone(encoder, tokenizer, recipe.window)
+        if recipe.rank:
+            low_rank.add_updates(encoder, recipe.rank)
+            backbone.on_hub = origin["revision"] is not None
+        return kind(backbone, schema, stage.options).place(recipe.precision), origin
 
-    earlier = tasks.load(init)
+    earlier = tasks.load(init, keep_rank=recipe.rank)
     config = replace(
         earlier.backbone.encoder.config, dropout=recipe.dropout, attention_dropout=recipe.attention_dropout
     )
-    encoder = Encoder(config)
-    encoder.load_state_dict(earlier.backbone.encoder.state_dict())
+    backbone = Backbone(Encoder(config), earlier.backbone.tokenizer, recipe.window)
+    backbone.on_hub = earlier.backbone.on_hub
+    if recipe.rank:
+        low_rank.add_updates(backbone.encoder, recipe.rank)
+        for tower in [module for module in earlier.modules() if isinstance(module, Encoder)]:
+            low_rank.add_updates(tower, recipe.rank)  # unless it has them
+    backbone.encoder.load_state_dict(earlier.backbone.encoder.state_dict())
     known = earlier.schema
     fits = type(earlier) is kind and {*schema.labels} <= {*known.labels} and {*schema.predicates} <= {*known.predicates}
     if fits:
         schema = Schema(known.labels, tuple(sorted({*known.triples, *schema.triples})), schema.level)
-    task = kind(Backbone(encoder, earlier.backbone.tokenizer, recipe.window), schema, stage.options)
+    task = kind(backbone, schema, stage.options)
     shapes = [{key: weight.shape for key, weight in model.state_dict().items()} for model in (earlier, task)]
     if fits and shapes[0] == shapes[1]:
         task.load_state_dict(earlier.state_dict())

@@ -71,7 +71,8 @@ def fit(task: Task, recipe: Recipe, dev: list[Document], folder: Path, about: di
 def _optimizer(task: Task, recipe: Recipe) -> torch.optim.Optimizer:
     groups = defaultdict(list)
     for name, parameter in task.named_parameters():
-        parameter.requires_grad_(not (recipe.freeze_embeddings and name.endswith("encoder.words.weight")))
+        frozen = recipe.freeze_embeddings and name.endswith("encoder.words.weight")
+        parameter.requires_grad_(not (frozen or (recipe.rank and tasks.is_encoder_matrix(name, parameter))))
         if parameter.requires_grad:
             rate = recipe.learning_rate if ".encoder." in name else recipe.head_learning_rate
             groups[rate, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)

@@ -13,7 +13,7 @@ from zoo.errors import ZooError
 from zoo.text.words import Tokenizer
 from zoo.weights.pretrained import reading
 
-FORMAT_VERSION = 1
+WHOLE, ADAPTER = 1, 2  # the format versions. An adapter lacks the encoder's matrices, which its backbone has.
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 
 
@@ -24,7 +24,7 @@ def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None
 def save(
     folder: Path, config: dict[str, Any], weights: dict[str, Tensor], tokenizer: Tokenizer, more: dict[str, bytes]
 ) -> None:
-    description = json.dumps({"format_version": FORMAT_VERSION} | config, indent=1) + "\n"
+    description = json.dumps(config, indent=1) + "\n"
     own = {TOKENIZER: tokenizer.inner.to_str().encode(), WEIGHTS: serialise(weights), CONFIG: description.encode()}
     files.write_files(folder, more | own)
 
@@ -36,8 +36,8 @@ def read_config(folder: Path) -> dict[str, Any]:
         config = files.parse_json(files.lines(folder / CONFIG))
         if not isinstance(config, dict) or "format_version" not in config:
             raise ZooError("not a zoo checkpoint: it has no format_version")
-        if config["format_version"] != FORMAT_VERSION:
-            raise ZooError(f"has format version {config['format_version']}; this zoo reads {FORMAT_VERSION}: upgrade")
+        if config["format_version"] not in (WHOLE, ADAPTER):
+            raise ZooError(f"has format version {config['format_version']}; this zoo reads 1 and 2: upgrade")
     return config
 
 

@@ -8,7 +8,7 @@ WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json")
 
 
-def download(name: str) -> tuple[Path, str]:
+def download(name: str, revision: str | None = None) -> tuple[Path, str]:
     """The folder in the hub's cache that has the model, and its revision. The hub is not asked for a cached one."""
     import huggingface_hub
     from huggingface_hub import errors
@@ -17,19 +17,19 @@ def download(name: str) -> tuple[Path, str]:
         return any((folder / file).is_file() for file in names)
 
     try:
-        cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        cached = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
         if isinstance(cached, str):
             folder = Path(cached).parent
             if has(WEIGHTS) and has(TOKENIZERS):
                 return folder, folder.name
         # One request with no retries: a download would take half a minute to admit that there is no network.
-        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
-        folder = Path(huggingface_hub.hf_hub_download(name, "config.json")).parent
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json", revision=revision))
+        folder = Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision)).parent
         # The tokenizer's main file comes last, so a download that was cut short is never taken for a whole one.
         for choices in (WEIGHTS, ("tokenizer_config.json",), ("merges.txt",), TOKENIZERS):
             for file in choices:
                 try:
-                    huggingface_hub.hf_hub_download(name, file)
+                    huggingface_hub.hf_hub_download(name, file, revision=revision)
                     break
                 except errors.RemoteEntryNotFoundError:
                     continue

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,11 +56,14 @@ def reading(path: Path) -> Iterator[None]:
             raise ZooError(f"cannot be read: {first_line(error)}") from error
 
 
-def load(name: str, dropout: float = 0.1, attention_dropout: float = 0.0) -> Pretrained:
-    folder, revision = (Path(name), None) if Path(name).is_dir() else hub.download(name)
+def load(
+    name: str, dropout: float = 0.1, attention_dropout: float = 0.0, layers: int = 0, revision: str | None = None
+) -> Pretrained:
+    """The first `layers` layers, or all. A name with a `revision` is always the hub's."""
+    folder, revision = (Path(name), None) if not revision and Path(name).is_dir() else hub.download(name, revision)
     with reading(folder / "config.json"):
         config = _config(files.parse_json(files.lines(folder / "config.json")), dropout, attention_dropout)
-        encoder = Encoder(config)
+        encoder = Encoder(shortened(config, layers))
     path = _first(folder, hub.WEIGHTS)
     with reading(path):
         if path.suffix == ".bin":
@@ -73,6 +77,12 @@ def load(name: str, dropout: float = 0.1, attention_dropout: float = 0.0) -> Pre
         if (size := max(tokenizer.inner.get_vocab().values()) + 1) > config.vocab_size:
             raise ZooError(f"has {size} tokens, but the model has embeddings for {config.vocab_size}")
     return Pretrained(encoder, tokenizer, {"name": name, "revision": revision})
+
+
+def shortened(config: EncoderConfig, layers: int) -> EncoderConfig:
+    if layers > config.layers:
+        raise ZooError(f"layers is {layers}, but the encoder has {config.layers}")
+    return replace(config, layers=layers or config.layers)
 
 
 def _first(folder: Path, names: tuple[str, ...]) -> Path:
@@ -122,7 +132,7 @@ def _renamed(theirs: dict[str, Tensor], ours: dict[str, Tensor]) -> dict[str, Te
         names = [f"{prefix}{name}.{kind}" for name in _THEIR_NAMES[module]]
         if missing := [name for name in names if name not in theirs]:
             raise ZooError(f"the weight {missing[0]} is missing")
-        result[key] = torch.cat([theirs[name] for name in names])
+        result[key] = torch.cat([theirs[name] for name in names]) if len(names) > 1 else theirs[names[0]]
         if result[key].shape != expected.shape:
             raise ZooError(f"the weight {names[0]} has shape {list(theirs[names[0]].shape)}, unlike config.json")
     return result

@@ -8,12 +8,12 @@ import tokenizers
 
 from zoo.models.encoder import Encoder, EncoderConfig
 from zoo.text.words import Tokenizer, word_spans
-from zoo.weights.pretrained import Pretrained
+from zoo.weights.pretrained import Pretrained, shortened
 
 NAME = "tiny"
 
 
-def build(texts: Iterable[str], dropout: float = 0.0, attention_dropout: float = 0.0) -> Pretrained:
+def build(texts: Iterable[str], dropout: float = 0.0, attention_dropout: float = 0.0, layers: int = 0) -> Pretrained:
     words = Counter(text[start:end].lower() for text in texts for start, end in word_spans(text))
     letters = string.ascii_lowercase + string.digits
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *string.punctuation, *(f"##{char}" for char in letters)]
@@ -31,4 +31,4 @@ def build(texts: Iterable[str], dropout: float = 0.0, attention_dropout: float =
         attention_dropout=attention_dropout,
     )
     tokenizer = Tokenizer(tokenizers.Tokenizer.from_str(built.to_str()))
-    return Pretrained(Encoder(config), tokenizer, {"name": NAME, "revision": None})
+    return Pretrained(Encoder(shortened(config, layers)), tokenizer, {"name": NAME, "revision": None})
