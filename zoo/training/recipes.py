@@ -90,6 +90,7 @@ _TAGGING: dict[str, Row] = {
 }
 _ONEPASS: Row = {
     "backbone": "FacebookAI/roberta-base",
+    "layers": 8,
     "rank": 32,
     "batch_tokens": 900,
     "learning_rate": 4e-4,
@@ -145,7 +146,7 @@ MODELS = {
         "mentions and relations in one encoder pass",
         "ours, from the tagger and ATLOP",
         "relations",
-        {"pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 2}, "finetune": _ONEPASS | {"epochs": 2}},
+        {"pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1}, "finetune": _ONEPASS | {"epochs": 2}},
         {},
         debug_preset={"size": 32, "group_size": 8, "borrow": ()},
         other_data={"borrow": ()},
