@@ -44,11 +44,20 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--queries", metavar="FILE", help="for resel: a table of your documents' queries and answers")
     _add_reading(train)
 
-    infer = add("infer", "Run checkpoints over texts.")
+    infer = add("infer", "Find entities and relations in texts, with the shipped model or your own.")
     infer.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS)
     infer.add_argument("--text", help="a text to read, in place of files")
-    infer.add_argument("--checkpoint", action="append", default=[], metavar="DIR", help="one for each stage, in order")
-    infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link to these concepts, not the checkpoint's")
+    infer.add_argument(
+        "--checkpoint",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="one for each stage, in order (default: the shipped model)",
+    )
+    infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link the mentions to these concepts")
+    infer.add_argument(
+        "--min-score", type=float, default=0.0, metavar="P", help="leave out the relations that score less"
+    )
     infer.add_argument("--query", action="append", default=[], metavar='"A; B; C"', help="for resel; may be repeated")
     infer.add_argument("--queries", metavar="FILE", help="for resel: a query a line, or a table of them")
     _add_formats(infer)

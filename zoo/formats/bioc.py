@@ -234,5 +234,7 @@ def _relation(record: Node, mention: Callable[..., int | None]) -> Relation | No
     relation.evidence = _ours(infons, "evidence_json", list)
     if "negated" in infons:
         relation.negated = str(infons.pop("negated")).lower() in ("true", "yes", "1")
+    if str(infons.get("hedged")).lower() in ("true", "false"):
+        relation.hedged = str(infons.pop("hedged")).lower() == "true"
     relation.extra |= {"infons": infons} if infons else {}
     return relation

@@ -109,7 +109,8 @@ def _annotation(index: int, mention: Mention) -> Node:
 
 def _relation(index: int, relation: Relation) -> Node:
     nodes = [{"refid": f"T{i + 1}", "role": role} for role, indices in relation.arguments.items() for i in indices]
-    own: dict[str, Any] = {"type": relation.predicate, "negated": relation.negated, "evidence_json": relation.evidence}
+    own: dict[str, Any] = {"type": relation.predicate, "evidence_json": relation.evidence}
+    own |= {"negated": relation.negated, "hedged": relation.hedged}
     concepts = relation.concepts or {}
     if set(concepts) == set(ROLES):
         own |= {"entity1": concepts["subject"], "entity2": concepts["object"]}

@@ -131,5 +131,7 @@ def _attach(identifier: str, rest: str, annotated: dict[str, Mention | Relation]
         target.concepts.append(unquote(value.split()[0]).removeprefix(NO_DATABASE))
     elif isinstance(target, Relation) and kind.lower() in _NEGATION:
         target.negated = value.lower() not in ("false", "no", "0")
+    elif isinstance(target, Relation) and (kind, value) == ("Hedged", ""):
+        target.hedged = True
     else:
         target.extra.setdefault("attributes", {})[kind] = value or True

@@ -52,8 +52,13 @@ class _Writer:
 
         def describe(name: str, annotation: Mention | Relation) -> None:
             attributes, notes = annotation.extra.get("attributes"), annotation.extra.get("notes")
-            negation = {"Negation": True} if isinstance(annotation, Relation) and annotation.negated else {}
-            for key, value in ((attributes if isinstance(attributes, dict) else {}) | negation).items():
+            flags = (
+                {"Negation": annotation.negated, "Hedged": annotation.hedged}
+                if isinstance(annotation, Relation)
+                else {}
+            )
+            raised = {flag: True for flag, value in flags.items() if value}
+            for key, value in ((attributes if isinstance(attributes, dict) else {}) | raised).items():
                 shown = "" if value is True else " " + "_".join(str(value).split())
                 add("A", f"{self.declare('attributes', key, 'Arg:<ANY>')} {name}{shown}")
             for note in notes if isinstance(notes, list) else []:

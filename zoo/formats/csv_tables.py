@@ -20,7 +20,7 @@ COLUMNS = {
     "relations": [
         "document",
         *("subject", "subject_label", "subject_concepts", "predicate", "object", "object_label", "object_concepts"),
-        *("other_arguments", "score", "negated", "evidence"),
+        *("other_arguments", "score", "negated", "evidence", "hedged"),
     ],
     "answers": ["document", "query", "rank", "answer", "score", "component", "headers", "start", "end"],
 }
@@ -102,7 +102,7 @@ def _relations(document: Document) -> Iterator[list[Any]]:
         found = evidence.of(relation)
         yield [
             *(document.id, *sides["subject"], relation.predicate, *sides["object"], others),
-            *(relation.score, str(found.negated).lower(), found.text(document)),
+            *(relation.score, str(found.negated).lower(), found.text(document), str(found.hedged).lower()),
         ]
 
 

@@ -40,6 +40,7 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
     for number, edge in enumerate(graph.edges.values(), 1):
         statements = [
             {"source": s.source, "sentence": s.sentence, "score": s.score, "negated": s.evidence.negated}
+            | ({"hedged": True} if s.evidence.hedged else {})
             for s in edge.statements
         ]
         data = {

@@ -105,6 +105,9 @@ def _relation(record: dict[str, Any]) -> Relation:
     level = get(record, "level", str, "mention")
     if level not in ("mention", "concept"):
         raise unknown("level", level, ["mention", "concept"])
+    hedged, extra = record.get("hedged"), _extra(record, Relation)
+    if not isinstance(hedged, bool | None):  # the first release kept any value under this key
+        hedged, extra = None, extra | {"hedged": hedged}
     return Relation(
         get(record, "predicate", str),
         {role: get_list(arguments, role, int) or [] for role in arguments},
@@ -113,7 +116,8 @@ def _relation(record: dict[str, Any]) -> Relation:
         level=level,
         evidence=get_list(record, "evidence", list),
         negated=get(record, "negated", bool, None),
-        extra=_extra(record, Relation),
+        hedged=hedged,
+        extra=extra,
     )
 
 

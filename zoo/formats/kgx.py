@@ -43,7 +43,7 @@ _PREDICATES = {
 _NODES = ["id", "category", "name", "synonym", "original_type"]
 _EDGES = [
     *("id", "subject", "predicate", "object", "original_predicate", "negated", "knowledge_level", "agent_type"),
-    *("publications", "has_confidence_score", "sources", "supporting_text", "scores", "negations"),
+    *("publications", "has_confidence_score", "sources", "supporting_text", "scores", "negations", "hedges"),
 ]
 
 
@@ -71,6 +71,7 @@ def _edge(edge: Edge) -> list[Any]:
         edge.score,
         *([s.source for s in statements], [s.sentence for s in statements]),
         *([s.score for s in statements], [s.evidence.negated for s in statements]),
+        [s.evidence.hedged for s in statements],
     ]
 
 

@@ -18,6 +18,7 @@ def count_details(document: Document, lost: Counter[str]) -> None:
     """For a format whose mentions are plain spans, and whose relations are plain statements."""
     lost["gaps in discontinuous mentions"] += sum(bool(m.fragments) for m in document.mentions or [])
     lost["negation flags"] += sum(bool(r.negated) for r in document.relations or [])
+    lost["hedge flags"] += sum(bool(r.hedged) for r in document.relations or [])
 
 
 def without_tables(documents: Iterable[Document], format_name: str) -> Iterator[Document]:

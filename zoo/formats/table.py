@@ -21,12 +21,7 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
             [(f"{m.start}-{m.end}", m.text, m.label, _score(m.score), _concept(m)) for m in mentions],
             "no mentions" if document.mentions == [] else "",
         )
-        _table(
-            file,
-            ("subject", "predicate", "object", "score"),
-            [_relation(relation, mentions) for relation in document.relations or []],
-            "no relations" if document.relations == [] else "",
-        )
+        _relations(file, document)
         for query, answers in by_query(document).items():
             file.write(f"\n  query: {shown(query)}\n")
             rows: list[tuple[str, ...]] = [
@@ -38,6 +33,25 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
                 _place(file, document, answers[0])
         file.write("\n")
         file.flush()
+
+
+def _relations(file: IO[str], document: Document) -> None:
+    """Each with the numbers of its sentences, which follow the table."""
+    relations = document.relations or []
+    cited = sorted({(start, end) for relation in relations for start, end in relation.evidence or []})
+    numbers = {span: f"[{number}]" for number, span in enumerate(cited, 1)}
+    rows = [
+        (
+            *_relation(relation, document.mentions or []),
+            " ".join(numbers[start, end] for start, end in relation.evidence or []),
+            ", ".join(["negated"] * bool(relation.negated) + ["hedged"] * bool(relation.hedged)),
+        )
+        for relation in relations
+    ]
+    header = ("subject", "predicate", "object", "score", "evidence", "flags")
+    _table(file, header, rows, "no relations" if document.relations == [] else "")
+    file.write("\n" * bool(cited))
+    file.writelines(f"  {number} {shown(document.text[start:end])}\n" for (start, end), number in numbers.items())
 
 
 def _cut(text: str, size: int) -> str:
@@ -92,7 +106,8 @@ def _table(file: IO[str], header: tuple[str, ...], rows: list[tuple[str, ...]], 
         file.write(f"  {if_empty}\n" if if_empty else "")
         return
     file.write("\n")
-    file.writelines(f"  {shown(line)}\n" for line in aligned([header, *rows]))
+    filled = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    file.writelines(f"  {shown(line)}\n" for line in aligned(list(zip(*filled, strict=True))))
 
 
 def aligned(rows: list[tuple[str, ...]]) -> list[str]:

@@ -73,5 +73,5 @@ def _table(table: Table) -> dict[str, Any]:
 def _statement(statement: Statement) -> dict[str, Any]:
     found = statement.evidence
     arguments = [[m.start, m.end, m.label, role] for role, m in found.mentions.items() if role in ROLES]
-    score = {"score": statement.score, "negated": found.negated}
+    score = {"score": statement.score, "negated": found.negated, "hedged": found.hedged}
     return {"document": statement.row, "sentences": found.sentences, "arguments": arguments} | score

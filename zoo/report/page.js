@@ -38,6 +38,7 @@ const showStatements = paged(byId("evidence-pages"), byId("statements"), 20, sta
     !statement.sentences.length && html("p", {}, "Stated for the document as a whole."),
     sourceLine(source, statement.score !== null && html("span", {}, `score ${statement.score.toFixed(2)}`),
       statement.negated && html("span", {class: "flag"}, "negated"),
+      statement.hedged && html("span", {class: "flag"}, "hedged"),
       html("button", {type: "button", onclick: () => openText(source)}, "Whole text")));
 });
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -231,15 +231,18 @@ class RetrieverTask(Task):
     def restore(self, folder: Path) -> None:
         self.index = ConceptIndex.read(folder, self.backbone.size)
 
-    def use_vocabulary(self, path: Path) -> None:
+    def use_vocabulary(self, concepts: vocabulary.Vocabulary) -> None:
         """Search other concepts than those of training. Their vectors are cached, by weights and texts."""
         assert self.index is not None and self.folder is not None
         aliases = [entry for row in self.index.rows for entry in row if entry.alias]
-        rows = self._arrange(vocabulary.read(path), aliases)
+        rows = self._arrange(concepts, aliases)
         if list(rows.values()) == self.index.rows:
             return
         with (self.folder / checkpoint.WEIGHTS).open("rb") as weights:
-            key = hashlib.file_digest(weights, "sha256")
+            self._index_once(rows, hashlib.file_digest(weights, "sha256"))
+
+    def _index_once(self, rows: dict[Text, list[Entry]], key: Any) -> None:
+        """`key` is a hash that has been fed what tells these weights from others."""
         key.update(ascii((rows, self.options, self.backbone.bf16)).encode())
         folder = cache_folder() / "indexes" / key.hexdigest()[:32]
         if (folder / ENTRIES).exists():  # the last file to be written

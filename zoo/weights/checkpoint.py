@@ -17,6 +17,12 @@ WHOLE, ADAPTER = 1, 2  # the format versions. An adapter lacks the encoder's mat
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 
 
+def shipped() -> Path:
+    """The model that comes with zoo: within the package once it is installed, and beside it in a clone."""
+    package = Path(__file__).parents[1]
+    return package / "shipped" if (package / "shipped").is_dir() else package.parent / "checkpoints" / "gutbrainie"
+
+
 def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     return safetensors.torch.save({key: value.detach().cpu().contiguous() for key, value in tensors.items()}, metadata)
 
