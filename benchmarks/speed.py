@@ -1,16 +1,16 @@
-"""Our chain beside the published procedure: one run, one backbone, the same abstracts.
+"""Our models beside the published procedure: one run, one backbone, the same abstracts.
 
+    python benchmarks/speed.py    # the shipped model
     python benchmarks/speed.py checkpoints/{term-extractor,term-classifier,cross-encoder,atlop}
 
 Ours is timed whole, from text to JSONL. Of the published procedure only the encoder's passes are timed, through
 `transformers` in its faster precision, each padded to 512 tokens: one for the extractor, one a mention for the
 classifier, one a mention for the retriever, one a mention and candidate for the reranker, and one for ATLOP. Their cost
 does not depend on the weights or the words, so the plain backbone reads the abstract each time, and the mentions are
-those that our chain found.
+those that ours found. Where ours keeps only the backbone's first layers, so does the other side.
 """
 
 import argparse
-import json
 import os
 import platform
 import resource
@@ -28,6 +28,7 @@ from tqdm import tqdm
 import zoo
 from zoo.corpora import GUTBRAINIE
 from zoo.tasks.backbone import default_device, has_bf16
+from zoo.weights import checkpoint
 
 CANDIDATES, BATCH, PADDED = 10, 16, 512
 
@@ -47,7 +48,7 @@ def ours(pipeline: zoo.Pipeline, documents: list[zoo.Document]) -> float:
 
 
 @torch.inference_mode()
-def published(backbone: str, documents: list[zoo.Document]) -> tuple[float, int, torch.dtype]:
+def published(backbone: str, layers: int, documents: list[zoo.Document]) -> tuple[float, int, torch.dtype]:
     """Seconds, passes and precision."""
     import transformers  # only now, so that it is not in our peak memory
 
@@ -60,7 +61,7 @@ def published(backbone: str, documents: list[zoo.Document]) -> tuple[float, int,
         return seconds(lambda: model(**{key: value[first : first + BATCH] for key, value in inputs.items()}))
 
     models = [
-        transformers.AutoModel.from_pretrained(backbone, dtype=dtype).to(device).eval()
+        transformers.AutoModel.from_pretrained(backbone, num_hidden_layers=layers, dtype=dtype).to(device).eval()
         for dtype in [torch.float32, torch.bfloat16][: 1 + has_bf16(device)]
     ]
     model = min(models, key=lambda model: min(timed(model, 0), timed(model, 0)))
@@ -70,10 +71,11 @@ def published(backbone: str, documents: list[zoo.Document]) -> tuple[float, int,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("checkpoints", nargs="+", type=Path)
+    parser.add_argument("checkpoints", nargs="*", type=Path, default=[checkpoint.shipped()])
     parser.add_argument("--documents", type=int, default=5, help="how many abstracts both sides read")
     arguments = parser.parse_args()
-    backbones = {json.loads((path / "config.json").read_text())["backbone"]["name"] for path in arguments.checkpoints}
+    configs = map(checkpoint.read_config, arguments.checkpoints)
+    backbones = {(config["backbone"]["name"], config["encoder"]["layers"]) for config in configs}
     if len(backbones) > 1:
         parser.error(f"the checkpoints must share one backbone, not {sorted(backbones)}")
 
@@ -83,7 +85,8 @@ def main() -> None:
     found = list(pipeline.stream(some))
     our_some, our_all = ours(pipeline, some), ours(pipeline, dev)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    theirs, passes, dtype = published(backbone := backbones.pop(), found)
+    backbone, layers = backbones.pop()
+    theirs, passes, dtype = published(backbone, layers, found)
 
     device = default_device()
     hardware = torch.cuda.get_device_name() if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")

@@ -41,6 +41,7 @@ def awkward(rng, number):
             rng.choice(["acts on", "is:a"]),
             {role: [rng.randrange(len(mentions))] for role in ("subject", "object")},
             negated=rng.choice([None, True]),
+            hedged=rng.choice([None, True]),
         )
         for _ in range(rng.randrange(3))
     ]

@@ -99,6 +99,28 @@ def test_evidence_is_the_nearest_sentences(marked, sentences, negated):
     assert (found.text(document), found.negated) == (sentences or document.text, negated)
 
 
+@pytest.mark.parametrize(
+    ("marked", "hedged"),
+    [
+        ("{A} may ease [B].", True),
+        ("These results suggest that, in rats, {A} eases [B].", True),
+        ("The effect of {A} on [B] is unclear.", True),
+        ("{A} eased [B], which may matter.", False),
+        ("In May 2020, {A} eased [B].", False),
+        ("It might rain. {A} eased [B].", False),
+        ("We gave {A}. It could ease [B].", True),
+    ],
+)
+def test_a_hedge_counts_up_to_the_end_of_the_arguments_clause(marked, hedged):
+    document = stated("1", marked)
+    assert Evidence(document).of(document.relations[0]).hedged == hedged
+
+
+def test_a_users_own_value_for_hedged_is_kept():
+    zoo.write([document := stated("1", "{A} eased [B].", extra={"hedged": "a little"})], "own.jsonl")
+    assert list(zoo.read("own.jsonl")) == [document]
+
+
 def test_a_relations_own_evidence_and_negation_come_first():
     document = stated("1", "See this. {A} did not alter [B].", evidence=[[0, 9]], negated=False)
     found = Evidence(document).of(document.relations[0])

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,13 @@ def test_a_model_file_needs_only_torch_einops_and_the_standard_library(path):
 
 def test_every_model_has_a_file_a_task_and_a_recipe():
     assert list(TASKS) == list(MODELS)
-    assert {name.replace("-", "_") for name in MODELS} == {path.stem for path in MODEL_FILES} - {"encoder"}
+    assert {name.replace("-", "_") for name in MODELS} == {path.stem for path in MODEL_FILES} - {"encoder", "low_rank"}
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(PACKAGE.parent).parts) for path in PACKAGE.rglob("__init__.py")}
+    assert set(listed) == found | {"zoo.shipped"}
 
 
 def test_commands_without_a_model_do_not_import_torch():

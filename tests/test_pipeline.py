@@ -116,7 +116,7 @@ def test_every_model_takes_nothing_and_odd_mentions(model, load):
     assert result.text == text and result.mentions is not None
 
 
-@pytest.mark.parametrize("model", ["tagger", "term-extractor"])
+@pytest.mark.parametrize("model", ["tagger", "term-extractor", "onepass"])
 def test_spans_are_exact_slices_on_word_boundaries(model, load, cases):
     rng = random.Random(0)
     pieces = [*" \n\0\u200b\u00ad\u0301🦠-.", " ", " ", "butyrate", "colitis", "[SEP]", " mice", " anxiety "]
@@ -212,11 +212,9 @@ def test_another_vocabulary_is_indexed_once(load, monkeypatch):
 
 def test_stages_in_the_wrong_order_are_named(trained, refused):
     text = ["infer", "--text", "Butyrate eased colitis."]
-    assert "no checkpoint" in refused(*text)
     assert "put a tagger's checkpoint first" in refused(*text, "--checkpoint", trained["atlop"])
     both = ["--checkpoint", trained["term-extractor"], "--checkpoint", trained["atlop"]]
     assert "unknown label 'term'" in refused(*text, *both)
-    assert "needs a linker" in refused(*text, "--checkpoint", trained["tagger"], "--vocabulary", "examples")
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", "index.faiss", "concepts.json"])
@@ -233,7 +231,7 @@ def test_a_broken_checkpoint_is_named(name, damage, trained, refused):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "upgrade"), ({"model": "oracle"}, "unknown model 'oracle'"), ({"labels": ["a"]}, "shape")],
+    [({"format_version": 3}, "upgrade"), ({"model": "oracle"}, "unknown model 'oracle'"), ({"labels": ["a"]}, "shape")],
 )
 def test_a_checkpoint_that_is_not_ours_to_read(change, message, trained, refused):
     path = shutil.copytree(trained["tagger"], Path("odd")) / "config.json"

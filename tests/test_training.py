@@ -243,3 +243,8 @@ def test_empty_unannotated_and_long_documents_train(model, run):
 def test_mistakes(flags, message, refused):
     Path("raw.txt").write_text("No labels here.")
     assert message in refused(*debug("atlop", "out", *flags))
+
+
+def test_a_run_keeps_the_digest_that_the_first_release_gave_it(trained):
+    """Or its unfinished runs would not resume."""
+    assert config(trained["atlop"])["run"] == "730f9e5453c6f7cd"

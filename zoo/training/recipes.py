@@ -30,7 +30,7 @@ class Recipe:
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     seed: int = 0
     rank: int = 0  # of low-rank updates to the encoder's matrices, which then stay as they are; 0: train the matrices
-    layers: int = 0  # how many of the backbone's layers to keep, from the first; 0: all
+    layers: int = 0  # at most so many of the backbone's layers are kept, from the first; 0: all
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Model:
     paper: str
     needs: Literal["mentions", "concepts", "relations", "queries"]  # what its training documents must have
     stages: dict[str, Row]  # the standard preset, in order
-    paper_preset: Row
+    paper_preset: Row  # empty if there is no paper: then that preset is the standard one
     paper_stages: dict[str, Row] = field(default_factory=dict)
     debug_preset: Row = field(default_factory=dict)
     helpers: dict[str, str] = field(default_factory=dict)  # a setting -> the model to train for it, if it is not set
@@ -48,7 +48,7 @@ class Model:
     other_data: Row = field(default_factory=dict)  # what the standard preset changes on any data but `corpus`
 
     def row(self, stage: str, preset: str, other_data: bool = False) -> Row:
-        if preset == "paper":
+        if preset == "paper" and self.paper_preset:
             return self.stages[stage] | _PAPER | self.paper_preset | self.paper_stages.get(stage, {})
         if preset == "debug":
             return self.stages[stage] | _DEBUG | self.debug_preset
@@ -148,7 +148,7 @@ MODELS = {
         "relations",
         {"pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1}, "finetune": _ONEPASS | {"epochs": 2}},
         {},
-        debug_preset={"size": 32, "group_size": 8, "borrow": ()},
+        debug_preset={"epochs": 5, "size": 32, "group_size": 8, "borrow": ()},
         other_data={"borrow": ()},
     ),
     "resel": Model(

@@ -160,7 +160,8 @@ def _train(request: Request, stage: Stage, init: str | None) -> None:
     task, origin = _build(tasks.TASKS[request.model], stage, init)
     log.info(
         f"{task.name} {stage.name}: {len(documents.train)} training and {len(documents.dev)} dev documents, "
-        f"from {init or recipe.backbone}, on {task.backbone.device} in {'bf16' if task.backbone.bf16 else 'fp32'}"
+        f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
+        f"on {task.backbone.device} in {'bf16' if task.backbone.bf16 else 'fp32'}"
     )
     stage.folder.mkdir(parents=True, exist_ok=True)
     task.trained_on |= {digest(document) for document in documents.train}

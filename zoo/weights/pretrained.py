@@ -59,11 +59,11 @@ def reading(path: Path) -> Iterator[None]:
 def load(
     name: str, dropout: float = 0.1, attention_dropout: float = 0.0, layers: int = 0, revision: str | None = None
 ) -> Pretrained:
-    """The first `layers` layers, or all. A name with a `revision` is always the hub's."""
+    """At most the first `layers` layers (0: all). A name with a `revision` is always the hub's."""
     folder, revision = (Path(name), None) if not revision and Path(name).is_dir() else hub.download(name, revision)
     with reading(folder / "config.json"):
         config = _config(files.parse_json(files.lines(folder / "config.json")), dropout, attention_dropout)
-        encoder = Encoder(shortened(config, layers))
+        encoder = Encoder(replace(config, layers=min(layers or config.layers, config.layers)))
     path = _first(folder, hub.WEIGHTS)
     with reading(path):
         if path.suffix == ".bin":
@@ -77,12 +77,6 @@ def load(
         if (size := max(tokenizer.inner.get_vocab().values()) + 1) > config.vocab_size:
             raise ZooError(f"has {size} tokens, but the model has embeddings for {config.vocab_size}")
     return Pretrained(encoder, tokenizer, {"name": name, "revision": revision})
-
-
-def shortened(config: EncoderConfig, layers: int) -> EncoderConfig:
-    if layers > config.layers:
-        raise ZooError(f"layers is {layers}, but the encoder has {config.layers}")
-    return replace(config, layers=layers or config.layers)
 
 
 def _first(folder: Path, names: tuple[str, ...]) -> Path:

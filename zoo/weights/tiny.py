@@ -8,7 +8,7 @@ import tokenizers
 
 from zoo.models.encoder import Encoder, EncoderConfig
 from zoo.text.words import Tokenizer, word_spans
-from zoo.weights.pretrained import Pretrained, shortened
+from zoo.weights.pretrained import Pretrained
 
 NAME = "tiny"
 
@@ -22,7 +22,7 @@ def build(texts: Iterable[str], dropout: float = 0.0, attention_dropout: float =
     config = EncoderConfig(
         vocab_size=len(vocabulary),
         hidden_size=32,
-        layers=2,
+        layers=min(layers or 2, 2),
         heads=2,
         intermediate_size=64,
         embedding_size=32,
@@ -31,4 +31,4 @@ def build(texts: Iterable[str], dropout: float = 0.0, attention_dropout: float =
         attention_dropout=attention_dropout,
     )
     tokenizer = Tokenizer(tokenizers.Tokenizer.from_str(built.to_str()))
-    return Pretrained(Encoder(shortened(config, layers)), tokenizer, {"name": NAME, "revision": None})
+    return Pretrained(Encoder(config), tokenizer, {"name": NAME, "revision": None})
