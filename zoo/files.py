@@ -15,6 +15,8 @@ from typing import IO, Any
 from zoo.errors import ZooError, first_line
 
 MAX_DEPTH = 100  # levels of JSON or XML
+NAME_ENCODING = "name its encoding with --encoding, such as cp1252 or utf-16"
+SAVE_AS_UTF8 = "save it as UTF-8"  # for the files that --encoding does not apply to
 
 
 def cache_folder() -> Path:
@@ -32,7 +34,7 @@ def stem(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
+def opened(path: Path, encoding: str = "utf-8", advice: str = NAME_ENCODING) -> Iterator[IO[str]]:
     """A text file, gzipped or not, with its line endings as they are. `-` is standard input."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
@@ -45,16 +47,14 @@ def opened(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
         near = ""
         if isinstance(error, UnicodeDecodeError):
             near = f" at {repr(error.object[max(error.start - 20, 0) : error.start + 10])[1:]}"
-        raise ZooError(
-            f"not {encoding.upper()} text{near}; name its encoding with --encoding, such as cp1252 or utf-16"
-        ) from error
+        raise ZooError(f"not {encoding.upper()} text{near}; {advice}") from error
     except (OSError, EOFError, zlib.error) as error:
         raise ZooError(getattr(error, "strerror", None) or first_line(error)) from error
 
 
 def lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 file, with or without a byte-order mark."""
-    with opened(path) as file:
+    with opened(path, advice=SAVE_AS_UTF8) as file:
         yield file.readline().removeprefix("\ufeff")
         yield from file
 

@@ -13,7 +13,7 @@ from zoo.tasks.retrieval import RetrieverTask
 from zoo.weights import pretrained
 
 ENCODER, REVISION = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-MIN_COSINE = 0.7
+MIN_COSINE = 0.8  # chosen on GutBrainIE platinum, with half of the concepts taken out
 
 
 class DefaultLinker(RetrieverTask):
