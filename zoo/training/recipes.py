@@ -93,8 +93,6 @@ _ONEPASS: Row = {
     "layers": 8,
     "rank": 32,
     "batch_tokens": 900,
-    "learning_rate": 4e-4,
-    "head_learning_rate": 6e-4,
     "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug"),
 }
 _RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
@@ -146,7 +144,10 @@ MODELS = {
         "mentions and relations in one encoder pass",
         "ours, from the tagger and ATLOP",
         "relations",
-        {"pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1}, "finetune": _ONEPASS | {"epochs": 2}},
+        {
+            "pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1, "learning_rate": 4e-4},
+            "finetune": _ONEPASS | {"epochs": 3, "learning_rate": 2.5e-4, "head_learning_rate": 3e-4, "swap": 0.25},
+        },
         {},
         debug_preset={"epochs": 5, "size": 32, "group_size": 8, "borrow": ()},
         other_data={"borrow": ()},
