@@ -116,6 +116,13 @@ def test_a_hedge_counts_up_to_the_end_of_the_arguments_clause(marked, hedged):
     assert Evidence(document).of(document.relations[0]).hedged == hedged
 
 
+@pytest.mark.parametrize("filler", ["word ", "x"])
+def test_a_text_with_no_sentences_is_not_cited_whole(filler):
+    document = stated("1", filler * 9100 + " {A} did not ease [B] " + filler * 9100)
+    found = Evidence(document).of(document.relations[0])
+    assert "A did not ease B" in found.text(document) and len(found.text(document)) <= 2000 and found.negated
+
+
 def test_a_users_own_value_for_hedged_is_kept():
     zoo.write([document := stated("1", "{A} eased [B].", extra={"hedged": "a little"})], "own.jsonl")
     assert list(zoo.read("own.jsonl")) == [document]

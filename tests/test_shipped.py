@@ -33,7 +33,7 @@ def test_it_is_a_small_adapter_on_a_pinned_backbone():
 
 
 def test_the_first_command_works_offline_and_links(downloaded, server):
-    concepts = {"EX:1": ["Escherichia coli"], "EX:2": ["Mus musculus", "mouse"], "EX:3": ["kidney stone"]}
+    concepts = {"EX:1": ["Escherichia coli"], "EX:2": ["Mus musculus", "mice"], "EX:3": ["kidney stone"]}
     Path("own.json").write_text(json.dumps(concepts))
 
     empty_hub = {"HF_ENDPOINT": server.url, "HF_HUB_CACHE": constants.HF_HUB_CACHE, "NO_PROXY": "127.0.0.1"}

@@ -10,6 +10,7 @@ from zoo.document import Document, Mention, Relation
 from zoo.text.sentences import sentence_starts
 
 Span = tuple[int, int]
+LONGEST = 2000  # characters in a sentence
 _NEGATION = re.compile(
     r"\b(?:not(?! only| just)|no|neither|nor|never|cannot|fail(?:s|ed)? to|unable to|unrelated|unaffected)\b(?!-)"
     r"|n['’]t\b",
@@ -42,8 +43,14 @@ class Evidence:
         self.document = document
 
     @cached_property
-    def _starts(self) -> list[int]:
-        return [*sentence_starts(self.document), len(self.document.text)]
+    def starts(self) -> list[int]:
+        """Of the sentences, and then the text's end. A sentence too long to check is cut at spaces into several."""
+        text, starts = self.document.text, [0]
+        for end in [*sentence_starts(self.document)[1:], len(text)]:
+            while end - (start := starts[-1]) > LONGEST:
+                starts.append(text.rfind(" ", start, start + LONGEST) + 1 or start + LONGEST)
+            starts.append(end)
+        return starts
 
     def of(self, relation: Relation) -> Found:
         nearest = self._nearest(relation)
@@ -62,7 +69,7 @@ class Evidence:
         return [list(sentence) for sentence in sorted({self._sentence(*span) for span in spans})]
 
     def _sentence(self, first: int, stop: int) -> Span:
-        starts, text = self._starts, self.document.text
+        starts, text = self.starts, self.document.text
         start, end = starts[bisect_right(starts, first) - 1], starts[bisect_left(starts, stop)]
         return start, max(start + len(text[start:end].rstrip()), stop)
 
@@ -86,7 +93,7 @@ class Evidence:
         for mention, role in sorted(placed, key=lambda pair: pair[0].start):
             latest[role] = mention
             first = min(m.start for m in latest.values())
-            cost = bisect_right(self._starts, mention.start) - bisect_right(self._starts, first), mention.start - first
+            cost = bisect_right(self.starts, mention.start) - bisect_right(self.starts, first), mention.start - first
             if len(latest) == roles and (least is None or cost < least):
                 best, least = dict(latest), cost
         return best

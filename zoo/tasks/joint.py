@@ -225,7 +225,7 @@ class OnePassTask(Task):
     def _propose(self, document: Document, words: Words, tokens: Tensor) -> list[Proposal]:
         """For each passage, predicate and two names: the best pair of their mentions, if it has a chance."""
         mentions, evidence = document.mentions or [], Evidence(document)
-        starts = sentence_starts(document)
+        starts = evidence.starts
         word_sentence = torch.bucketize(self.tensor(words.starts), self.tensor(starts), right=True) - 1
         sentence = word_sentence.repeat_interleave(self.tensor(words.tokens).diff())  # [T]
         found: dict[tuple[int, int, int], Proposal] = {}
