@@ -1,4 +1,4 @@
-"""A onepass model on GutBrainIE dev, from raw text: accuracy, calibration, evidence, and the default linker.
+"""A onepass model on GutBrainIE dev, from raw text: accuracy, calibration and evidence.
 
 python benchmarks/shipped.py [CHECKPOINT]
 """
@@ -11,13 +11,10 @@ from statistics import fmean
 from accuracy import micro, table
 
 import zoo
-from zoo.corpora import GUTBRAINIE, vocabulary_path
+from zoo.corpora import GUTBRAINIE
 from zoo.evidence import Evidence
 from zoo.facts import TASKS, facts, links
-from zoo.linking import vocabulary
 from zoo.metrics.scores import score
-from zoo.tasks.default_linker import DefaultLinker
-from zoo.tasks.retrieval import unlinked
 
 Pairs = list[tuple[zoo.Document, zoo.Document]]  # predicted and gold
 
@@ -72,21 +69,6 @@ def evidence(pairs: Pairs) -> None:
     print(f"\n{len(relations)} relations: {flags[0]} negated, {flags[1]} hedged")
 
 
-def no_match(split: str) -> None:
-    """Gold mentions against a vocabulary that lacks every other concept."""
-    concepts = dict(sorted(vocabulary.read(vocabulary_path("gutbrainie")).items())[::2])
-    gold = GUTBRAINIE.load(split)
-    linker = DefaultLinker.load(concepts)
-    linked = [m for d in linker.in_batches(linker.predict, unlinked(gold)) for m in d.mentions or []]
-    answers = [m.concepts[0] if m.concepts[0] in concepts else None for d in gold for m in d.mentions or []]
-    rows = {}
-    for least in (0, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95):
-        chosen = [best.id if best.score >= least else None for m in linked for best in (m.candidates or [])[:1]]
-        right = [(ours, ours == theirs) for ours, theirs in zip(chosen, answers, strict=True)]
-        rows[str(least)] = [fmean(ok for _, ok in right), fmean(ok for ours, ok in right if ours)]
-    table(f"least cosine, on {split}", ["mentions right", "links right"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkpoint", nargs="*", help="default: the shipped model")
@@ -98,8 +80,6 @@ def main() -> None:
         table(f"{protocol} protocol", ["P", "R", "F1"], {task: [*scores[task].values()] for task in TASKS})
     for report in (names, calibration, evidence):
         report(list(zip(found, dev, strict=True)))
-    for split in ("platinum", "dev"):
-        no_match(split)
 
 
 if __name__ == "__main__":

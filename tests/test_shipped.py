@@ -11,7 +11,7 @@ from huggingface_hub import constants
 
 import zoo
 from zoo.facts import facts
-from zoo.tasks import default_linker
+from zoo.tasks import hybrid
 from zoo.weights import checkpoint, hub
 
 ROOT = Path(zoo.__file__).parent.parent
@@ -22,7 +22,7 @@ CONFIG = checkpoint.read_config(checkpoint.shipped())
 def downloaded():
     try:
         hub.download(**CONFIG["backbone"])
-        hub.download(default_linker.ENCODER, default_linker.REVISION)
+        hub.download(hybrid.ENCODER, hybrid.REVISION)
     except zoo.ZooError as error:
         pytest.skip(str(error))
 

@@ -119,6 +119,15 @@ def test_the_best_epoch_is_kept(run, monkeypatch):
     assert weights("out")["head.tags.weight"].equal(seen[1]) and not seen[1].equal(seen[2])
 
 
+def test_an_average_is_saved_and_training_goes_on_without_it(trained, run):
+    flags = ["--stage", "finetune", "--init", trained["tagger"] / "pretrain", "--set", "epochs=2", "steps=4"]
+    run(*debug("tagger", "plain", *flags))
+    run(*debug("tagger", "mixed", *flags, "average=0.25"))
+    assert config("plain")["epoch"] == config("mixed")["epoch"] == 2
+    first, last = weights(trained["tagger"] / "pretrain"), weights("plain")
+    torch.testing.assert_close(weights("mixed"), {key: 0.25 * first[key] + 0.75 * last[key] for key in first})
+
+
 def test_a_seed_changes_the_result(run):
     for seed in (0, 1):
         run(*debug("tagger", seed, "--stage", "pretrain", "--set", "epochs=1", f"seed={seed}"))

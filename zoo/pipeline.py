@@ -1,7 +1,7 @@
 """Checkpoints in a row: Documents in, Documents out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +9,20 @@ import torch
 
 from zoo import tasks
 from zoo.batching import document_batches
-from zoo.corpora import vocabulary_path
+from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document, check
 from zoo.errors import ZooError, at
+from zoo.linking.vocabulary import Vocabulary
 from zoo.linking.vocabulary import read as read_vocabulary
 from zoo.tasks import tagging
 from zoo.tasks.answering import ReselTask
-from zoo.tasks.default_linker import DefaultLinker
+from zoo.tasks.hybrid import HybridTask
 from zoo.tasks.reranking import RETRIEVER, RerankerTask
 from zoo.tasks.retrieval import RetrieverTask
 from zoo.tasks.task import Task
 from zoo.weights import checkpoint
+
+Name = str | os.PathLike[str]
 
 
 class Pipeline:
@@ -32,20 +35,28 @@ class Pipeline:
     @classmethod
     def load(
         cls,
-        *checkpoints: str | os.PathLike[str],
-        vocabulary: str | os.PathLike[str] | None = None,
+        *checkpoints: Name,
+        vocabulary: Name | Sequence[Name] | Mapping[str, Name] | None = None,
         min_score: float = 0.0,
+        min_link_score: float | None = None,
     ) -> "Pipeline":
         """The checkpoints run in the order given; with none, the shipped model does.
 
-        `vocabulary`, a file or a corpus name, replaces a linker's own, or else adds the default linker. Relations that
-        score under `min_score` are left out.
+        `vocabulary` replaces a linker's own, or else adds the default linker. It is a file or a corpus name, a list of
+        them, or one for each label. The checkpoint "none" only links. Relations that score under `min_score` are left
+        out, and a mention whose best concept scores under `min_link_score` gets none.
         """
-        if not 0 <= min_score <= 1:
-            raise ZooError(f"the least score must be from 0 to 1, not {min_score}")
-        concepts = None if vocabulary is None else read_vocabulary(vocabulary_path(os.fspath(vocabulary)))
+        for least in (min_score, min_link_score or 0):
+            if not 0 <= least <= 1:
+                raise ZooError(f"the least score must be from 0 to 1, not {least}")
+        named = _named(vocabulary)
+        vocabularies = [(label, read_vocabulary(vocabulary_path(name))) for label, name in named]
         stages: list[list[Task]] = []
         for folder in checkpoints or [checkpoint.shipped()]:
+            if folder == "none" and not Path(folder).is_dir():
+                if not named or len(checkpoints) > 1:
+                    raise ZooError("--checkpoint none only links: give it a --vocabulary, and no other checkpoint")
+                continue
             task = tasks.load_frozen(folder)
             before = stages[-1][0] if stages else None
             if isinstance(task, RerankerTask):
@@ -59,12 +70,18 @@ class Pipeline:
                 stages[-1].append(task)
             else:
                 stages.append([task])
-        if concepts is not None:
-            retrievers = [stage[0] for stage in stages if isinstance(stage[0], RetrieverTask)]
-            for retriever in retrievers:
-                retriever.use_vocabulary(concepts)
-            if not retrievers:
-                stages.append([DefaultLinker.load(concepts)])
+        if named and not any(isinstance(stage[0], RetrieverTask | HybridTask) for stage in stages):
+            stages.append([HybridTask.untrained().place(frozen=True)])
+        if min_link_score is not None and not any(isinstance(stage[0], HybridTask) for stage in stages):
+            raise ZooError("--min-link-score is for the hybrid linker: give a --vocabulary, or its checkpoint")
+        for task, *_ in stages:
+            if isinstance(task, HybridTask):
+                corpora = [CORPORA[name] for _, name in named if name in CORPORA]
+                linked = (d for corpus in corpora for split in corpus.linked for d in corpus.load(split))
+                task.use_vocabularies(vocabularies or [("", task.concepts)], linked)
+                task.tuned |= {} if min_link_score is None else {"min_score": min_link_score}
+            elif isinstance(task, RetrieverTask) and named:
+                task.use_vocabulary(_merged(vocabularies))
         return cls(stages, min_score)
 
     def __call__(self, document: str | Document) -> Document:
@@ -85,6 +102,23 @@ class Pipeline:
     def _filtered(self, document: Document) -> Document:
         kept = document.relations and [r for r in document.relations if r.score is None or r.score >= self._min_score]
         return replace(document, relations=kept)
+
+
+def _named(vocabulary: Name | Sequence[Name] | Mapping[str, Name] | None) -> list[tuple[str, str]]:
+    """Each vocabulary's label or "", and its file or corpus."""
+    if isinstance(vocabulary, Mapping):
+        return [(label, os.fspath(name)) for label, name in vocabulary.items()]
+    named = []
+    for name in map(os.fspath, [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or []):
+        label, equals, rest = name.partition("=")
+        named.append((label.strip(), rest) if equals and not Path(name).exists() else ("", name))
+    return named
+
+
+def _merged(vocabularies: list[tuple[str, Vocabulary]]) -> dict[str, list[str]]:
+    if any(label for label, _ in vocabularies):
+        raise ZooError("a dual-encoder cannot tie a vocabulary to a label; the hybrid linker can")
+    return {concept: names for _, concepts in vocabularies for concept, names in concepts.items()}
 
 
 def answers_queries(pipeline: Pipeline) -> bool:

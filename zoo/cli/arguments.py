@@ -52,9 +52,17 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="DIR",
-        help="one for each stage, in order (default: the shipped model)",
+        help="one for each stage, in order; shipped (the default); or none, to only link the input's mentions",
     )
-    infer.add_argument("--vocabulary", metavar="CORPUS|PATH", help="link the mentions to these concepts")
+    infer.add_argument(
+        "--vocabulary",
+        action="append",
+        metavar="[LABEL=]CORPUS|PATH",
+        help="link the mentions, or those with the label, to these concepts; may be repeated",
+    )
+    infer.add_argument(
+        "--min-link-score", type=float, metavar="P", help="no match under this score (default: the linker's own)"
+    )
     infer.add_argument(
         "--min-score", type=float, default=0.0, metavar="P", help="leave out the relations that score less"
     )

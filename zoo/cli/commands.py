@@ -47,7 +47,8 @@ def infer(arguments: Namespace) -> None:
 
         from zoo.pipeline import Pipeline, answers_queries
 
-        pipeline = Pipeline.load(*arguments.checkpoint, vocabulary=arguments.vocabulary, min_score=arguments.min_score)
+        choices = {name: getattr(arguments, name) for name in ("vocabulary", "min_score", "min_link_score")}
+        pipeline = Pipeline.load(*arguments.checkpoint, **choices)
         if asked and not answers_queries(pipeline):
             raise ZooError("a query needs a resel checkpoint: train one with zoo train --model resel")
         _write(pipeline.stream(queries.attach(documents, asked) if asked else documents), arguments)

@@ -47,6 +47,9 @@ def _tuples(results: dict[str, dict[str, Any]]) -> Iterator[str]:
         yield ""
         interval = "{:.3f}-{:.3f}".format(*result["intervals"]["f1"])
         summary.append((NAMES[task], *_shown(result["micro"]), interval, *_shown(result["macro"])))
+    if linking := results.get("nerd", {}).get("linking"):
+        row = str(linking["mentions"]), *(f"{linking[name]:.4f}" for name in ("acc@1", "acc@5", "mrr"))
+        yield from (*aligned([("gold mentions with a concept", "Acc@1", "Acc@5", "MRR"), row]), "")
     yield from aligned([_SUMMARY, *summary])
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from zoo.corpora.bc5cdr import BC5CDR
 from zoo.corpora.corpus import Corpus, File
 from zoo.corpora.gutbrainie import GUTBRAINIE
+from zoo.corpora.ncbi_disease import NCBI_DISEASE
 from zoo.corpora.nlp_tdms import NLP_TDMS
 from zoo.corpora.scirex import SCIREX
 from zoo.errors import ZooError, unknown
@@ -27,7 +28,8 @@ EXAMPLE_PAPERS = replace(
     vocabulary=None,
 )
 
-CORPORA = {corpus.name: corpus for corpus in (GUTBRAINIE, BC5CDR, NLP_TDMS, SCIREX, EXAMPLES, EXAMPLE_PAPERS)}
+_PUBLIC = GUTBRAINIE, BC5CDR, NCBI_DISEASE, NLP_TDMS, SCIREX
+CORPORA = {corpus.name: corpus for corpus in (*_PUBLIC, EXAMPLES, EXAMPLE_PAPERS)}
 
 
 def located(name: str, scratch: Path, default: str = "") -> Path:

@@ -45,6 +45,7 @@ class Corpus:
     vocabulary: File | None = None
     schema: Schema | None = None  # None: whatever the training split uses
     home: Path | None = None  # for a corpus that comes with the package
+    linked: tuple[str, ...] = ()  # the training splits whose mentions have concepts
 
     @property
     def folder(self) -> Path:
@@ -104,10 +105,15 @@ class Corpus:
 
     def readable(self, split: str, scratch: Path) -> Path:
         """A file of the split that `zoo.read` opens."""
-        if (file := self.splits[split]).name.endswith(".xz"):
-            formats.write(self.load(split), path := scratch / f"{self.name}-{split}.jsonl")
-            return path
-        return self.fetch(file)
+        return self.fetch(self.splits[split])
+
+
+class Converted(Corpus):
+    """One whose documents are not those of a file as it stands."""
+
+    def readable(self, split: str, scratch: Path) -> Path:
+        formats.write(self.load(split), path := scratch / f"{self.name}-{split}.jsonl")
+        return path
 
 
 @contextmanager

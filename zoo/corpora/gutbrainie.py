@@ -63,4 +63,5 @@ GUTBRAINIE = Corpus(
         "8b0c0366df9959443047509416b6ca1af197191fb3c2568d42f986e5ae07cf51",
     ),
     schema=SCHEMA,
+    linked=("gold", "platinum"),
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from zoo import formats
-from zoo.corpora.corpus import Corpus, File, download, unpacking
+from zoo.corpora.corpus import Converted, File, download, unpacking
 from zoo.document import Document, Query
 from zoo.errors import ZooError
 from zoo.files import parse_json, write_files
@@ -43,7 +43,7 @@ def _members(path: Path) -> dict[str, bytes]:
         return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
 
 
-class _NlpTdms(Corpus):
+class _NlpTdms(Converted):
     def load(self, split: str) -> list[Document]:
         members = _members(self.fetch(self.splits[split]))
         results = _results(members)

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from zoo.corpora.corpus import Corpus, File, download, unpacking
+from zoo.corpora.corpus import Converted, File, download, unpacking
 from zoo.document import Document, Mention, Query, Segment
 from zoo.files import parse_json
 
@@ -40,7 +40,7 @@ def _document(record: dict[str, Any]) -> Document:
     )
 
 
-class _SciRex(Corpus):
+class _SciRex(Converted):
     def load(self, split: str) -> list[Document]:
         with unpacking(path := self.fetch(self.splits[split])):
             return [_document(parse_json(line.decode())) for line in self.content(path).splitlines()]

@@ -21,6 +21,11 @@ def split_ids(text: str) -> list[str]:
     return [i for i in ids if i not in _NO_ID]
 
 
+def bare_id(concept: str) -> str:
+    """Corpora and vocabularies write MeSH's and OMIM's ids with and without the prefix."""
+    return concept.removeprefix("MESH:").removeprefix("OMIM:")
+
+
 def join_ids(ids: list[str]) -> str:
     return ("," if any("|" in i for i in ids) else "|").join(ids)
 

@@ -12,6 +12,7 @@ from zoo.document import Document
 from zoo.errors import ZooError, at, unknown
 from zoo.formats import (
     bioc,
+    bionne,
     brat,
     conll,
     docred,
@@ -43,11 +44,13 @@ READERS: dict[str, Callable[[Source], Iterator[Document]]] = {
     "brat": brat.read,
     "conll": conll.read,
     "docred": docred.read,
+    "bionne": bionne.read,
     "nlp-tdms": tdms.read,
     "gutbrainie": gutbrainie.read,
     "gutbrainie-table": gutbrainie_tables.read,
 }
 _ALIASES = {"tsv": "csv", "nbib": "medline", "bioc-xml": "bioc", "bioc-json": "bioc", "pubmed-xml": "pubmed"}
+_ALIASES |= {"bionne-l": "bionne"}
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".zip", ".tar", ".tgz", ".xz", ".bz2")
 log = logging.getLogger(__name__)
 

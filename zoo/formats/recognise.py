@@ -4,7 +4,7 @@ import re
 
 from zoo import files
 from zoo.errors import ZooError
-from zoo.formats import brat, conll, gutbrainie_tables, medline, pubtator, ris, spreadsheet
+from zoo.formats import bionne, brat, conll, gutbrainie_tables, medline, pubtator, ris, spreadsheet
 from zoo.formats.source import Source
 
 ENDINGS = {
@@ -72,6 +72,8 @@ def _is_our_record(head: str) -> bool:
 def _by_lines(head: str, by_ending: str | None) -> str | None:
     header = spreadsheet.find_header(head) if by_ending in (None, "text", "csv") else None
     lines = [line for line in re.split(r"[\r\n]+", head) if line.strip()][:30]
+    if by_ending in (None, "text", "csv") and bionne.find_header(head):
+        return "bionne"
     if by_ending == "csv" and header:
         return "gutbrainie-table" if gutbrainie_tables.find_header(head) else "csv"
     for line, following in zip(lines, [*lines[1:], ""], strict=False):

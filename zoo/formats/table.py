@@ -83,7 +83,8 @@ def _score(score: float | None) -> str:
 
 
 def _concept(mention: Mention) -> str:
-    return " ".join(mention.concepts)
+    names = {candidate.id: f" ({candidate.name})" for candidate in mention.candidates or [] if candidate.name}
+    return " ".join(concept + names.get(concept, "") for concept in mention.concepts)
 
 
 def _relation(relation: Relation, mentions: list[Mention]) -> tuple[str, ...]:

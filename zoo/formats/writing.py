@@ -12,6 +12,7 @@ from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.formats import (
     bioc_writer,
+    bionne,
     brat_writer,
     conll,
     csv_tables,
@@ -40,6 +41,8 @@ _WRITERS: dict[str, Callable[[Iterable[Document], IO[str]], None]] = {
     "bioc-json": bioc_writer.write_json,
     "conll": conll.write,
     "gutbrainie": gutbrainie.write,
+    "bionne": bionne.write,
+    "bionne-submission": partial(bionne.write, submission=True),
     "text": text.write,
 }
 _FOLDERS = ("kgx", "brat", "submission")
@@ -75,7 +78,7 @@ def output_format(path: PathLike | None, format: str | None) -> str:
             f"{path}: cannot tell the format from the ending; use {', '.join(_ENDINGS)}, "
             f"or for a folder --to {', '.join(_FOLDERS)}"
         )
-    if (format := format.lower()) not in WRITABLE:
+    if (format := format.lower().replace("bionne-l", "bionne")) not in WRITABLE:
         raise unknown("output format", format, WRITABLE)
     if format in _FOLDERS and piped:
         raise ZooError(f"{format} is written as a folder: name it with --output")

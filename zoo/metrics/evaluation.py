@@ -10,9 +10,9 @@ from zoo import formats
 from zoo.document import Document
 from zoo.errors import ZooError, at, unknown
 from zoo.facts import TASKS, Facts, facts
-from zoo.formats import gutbrainie, queries, submission
+from zoo.formats import bionne, gutbrainie, queries, submission
 from zoo.formats.source import Source
-from zoo.metrics import explanation, official, ranking
+from zoo.metrics import explanation, linking, official, ranking
 from zoo.metrics.scores import score
 
 PROTOCOLS = ("exact", "gutbrainie")
@@ -44,17 +44,20 @@ def evaluate(
         raise ZooError(f"{gold}: has no labels to score against")
 
     predicted: dict[str, Facts] = {}
-    answered: dict[str, Document] = {}
+    returned: dict[str, Document] = {}
     submitted = submission.files_in(predictions) if predictions.is_dir() else []
     for path in submitted or [predictions]:
         for identifier, document, found in _predicted(path, documents, protocol, reading):
-            if document and document.answers is not None:
-                answered[identifier] = document
+            if document:
+                returned[identifier] = document
             only = submission.task_of(path) if submitted else None  # T611 and T612 both list entities
             predicted.setdefault(identifier, {}).update({t: found[t] for t in found if only in (None, t)})
     if missing := len(documents.keys() - predicted.keys()):
         log.warning(f"{predictions}: has nothing for {missing} of the {len(documents)} gold documents")
 
+    answered = {identifier: document for identifier, document in returned.items() if document.answers is not None}
+    same = linking.SameIds(returned.values())
+    answers = {identifier: same.facts(answer) for identifier, answer in answers.items()}
     if (
         questioned
         and answered
@@ -62,7 +65,7 @@ def evaluate(
     ):
         tasks = []  # the gold mentions were resel's input
 
-    results = {}
+    results: dict[str, dict] = {}
     for task in tasks:
         annotated = [identifier for identifier, answer in answers.items() if task in answer]
         if len(annotated) < len(answers):
@@ -82,6 +85,10 @@ def evaluate(
         results[task] = score(pairs.values())
         results[task]["intervals"] = explanation.intervals(pairs)
         results[task]["errors"] = explanation.mistakes(task, pairs, documents)
+    if "nerd" in results:
+        both = [(returned.get(identifier), same.document(document)) for identifier, document in documents.items()]
+        count = sum(len([*linking.ranks(*pair)]) for pair in both)
+        results["nerd"]["linking"] = linking.ranking(both) | {"mentions": count}
     if questioned:
         results["answers"] = ranking.score((answered.get(document.id), document) for document in questioned)
     return results
@@ -122,6 +129,8 @@ def _predicted(
         with at(f"{path}: document {identifier}"):
             answer = gold.get(identifier)
             found = listed or {}
+            if document and answer and bionne.STAND_IN in document.metadata | answer.metadata:
+                document = bionne.placed_in(document, answer)
             if document:  # its entities are located as the gold document's are, whatever its own segments
                 found = facts(document, answer.segments if answer else [])
                 found |= {task: links for task, links in (listed or {}).items() if task in ("mre", "cre")}

@@ -15,6 +15,7 @@ from zoo.schema import Schema
 from zoo.tasks.answering import ReselTask
 from zoo.tasks.backbone import Backbone
 from zoo.tasks.classification import ClassifierTask
+from zoo.tasks.hybrid import HybridTask
 from zoo.tasks.joint import OnePassTask
 from zoo.tasks.relations import AtlopTask
 from zoo.tasks.reranking import RerankerTask
@@ -34,6 +35,7 @@ TASKS: dict[str, type[Task]] = {
         RerankerTask,
         AtlopTask,
         OnePassTask,
+        HybridTask,
         ReselTask,
     )
 }
@@ -77,7 +79,7 @@ def save(task: Task, folder: Path, about: dict[str, Any]) -> None:
 
 def load(path: str | os.PathLike[str], keep_rank: int = 0) -> Task:
     """A checkpoint's model, on the CPU in fp32. An adapter's updates are merged, unless they have `keep_rank`."""
-    folder = Path(path)
+    folder = checkpoint.located(path)
     config = checkpoint.read_config(folder)
     with reading(folder / checkpoint.CONFIG):
         if config["model"] not in TASKS:

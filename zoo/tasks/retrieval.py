@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -114,7 +114,7 @@ class RetrieverTask(Task):
         row = {text: index for index, text in enumerate(distinct)}
         return torch.cat(vectors)[self.tensor([row[text] for text in texts])]
 
-    def _arrange(self, concepts: vocabulary.Vocabulary, aliases: list[Entry]) -> dict[Text, list[Entry]]:
+    def _arrange(self, concepts: vocabulary.Lists, aliases: list[Entry]) -> dict[Text, list[Entry]]:
         """The index's rows. Aliases come first, so a text that the training data has linked is linked the same way."""
         entries = [entry for entry in aliases if entry.concept in concepts]
         for concept, names in concepts.items():
@@ -133,7 +133,7 @@ class RetrieverTask(Task):
 
     def prepare(self, material: Material) -> None:
         linked = [m for d in material.train for m in d.mentions or [] if m.concepts]
-        concepts: vocabulary.Vocabulary = {concept: [] for m in linked for concept in m.concepts}
+        concepts: vocabulary.Lists = {concept: [] for m in linked for concept in m.concepts}
         if material.vocabulary:
             concepts = vocabulary.read(material.vocabulary)
         tell(sum(len(m.concepts) > 1 for m in linked), "training mentions left out, as they have several concepts")
@@ -231,7 +231,7 @@ class RetrieverTask(Task):
     def restore(self, folder: Path) -> None:
         self.index = ConceptIndex.read(folder, self.backbone.size)
 
-    def use_vocabulary(self, concepts: vocabulary.Vocabulary) -> None:
+    def use_vocabulary(self, concepts: vocabulary.Lists) -> None:
         """Search other concepts than those of training. Their vectors are cached, by weights and texts."""
         assert self.index is not None and self.folder is not None
         aliases = [entry for row in self.index.rows for entry in row if entry.alias]
@@ -239,10 +239,7 @@ class RetrieverTask(Task):
         if list(rows.values()) == self.index.rows:
             return
         with (self.folder / checkpoint.WEIGHTS).open("rb") as weights:
-            self._index_once(rows, hashlib.file_digest(weights, "sha256"))
-
-    def _index_once(self, rows: dict[Text, list[Entry]], key: Any) -> None:
-        """`key` is a hash that has been fed what tells these weights from others."""
+            key = hashlib.file_digest(weights, "sha256")
         key.update(ascii((rows, self.options, self.backbone.bf16)).encode())
         folder = cache_folder() / "indexes" / key.hexdigest()[:32]
         if (folder / ENTRIES).exists():  # the last file to be written

@@ -63,6 +63,10 @@ class Tokenizer:
                 return
         raise ZooError("the tokenizer has neither [CLS] and [SEP] nor <s> and </s>")
 
+    def lacks(self, text: str) -> bool:
+        """Whether some of the text becomes the unknown token."""
+        return not {self.inner.token_to_id("[UNK]"), self.inner.token_to_id("<unk>")}.isdisjoint(self.split(text).ids)
+
     def split(self, text: str) -> Words:
         spans = word_spans(text)
         # RoBERTa's tokens carry the space before them. The first word gets one too, to be tokenised like the rest.

@@ -37,6 +37,8 @@ def load(
     """`read` opens one of the user's own files. `asked` replaces the documents' own queries."""
     train: list[Document] = []
     dev = list(read(dev_path)) if dev_path else []
+    if not sources and vocabulary:
+        return Data([], dev and _annotated(dev, needs, dev_path or ""), Schema(()), vocabulary_path(vocabulary))
     for source in sources:
         if corpus := CORPORA.get(source):
             qualities = corpus.training_splits

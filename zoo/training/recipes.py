@@ -31,6 +31,7 @@ class Recipe:
     seed: int = 0
     rank: int = 0  # of low-rank updates to the encoder's matrices, which then stay as they are; 0: train the matrices
     layers: int = 0  # at most so many of the backbone's layers are kept, from the first; 0: all
+    average: float = 0.0  # the share of the checkpoint that a stage starts from in the weights that it scores and saves
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ _DEBUG: Row = {
     "precision": "fp32",
     "rank": 0,
     "layers": 0,
+    "average": 0.0,
 }
 _PAPER: Row = {
     "backbone": "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract",
@@ -95,6 +97,7 @@ _ONEPASS: Row = {
     "batch_tokens": 900,
     "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug"),
 }
+_SENTENCES = "sentence-transformers/all-MiniLM-L6-v2"
 _RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
 
 MODELS = {
@@ -146,17 +149,30 @@ MODELS = {
         "relations",
         {
             "pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1, "learning_rate": 4e-4},
-            "finetune": _ONEPASS | {"epochs": 3, "learning_rate": 2.5e-4, "head_learning_rate": 3e-4, "swap": 0.25},
+            "finetune": _ONEPASS
+            | {"epochs": 3, "learning_rate": 2.5e-4, "head_learning_rate": 3e-4, "swap": 0.25}
+            | {"average": 0.5},
         },
         {},
         debug_preset={"epochs": 5, "size": 32, "group_size": 8, "borrow": ()},
-        other_data={"borrow": ()},
+        other_data={"borrow": (), "average": 0.0},
+    ),
+    "hybrid-linker": Model(
+        "links to any vocabulary, by meaning and spelling",
+        "VerbaNex AI, 2025; SapBERT",
+        "concepts",
+        {"finetune": {"backbone": _SENTENCES, "epochs": 2, "batch_tokens": 2000, "window": 128}},
+        # The paper does not train: one step at the rate 0 leaves the grid search.
+        {"backbone": "cambridgeltl/SapBERT-from-PubMedBERT-fulltext", "epochs": 1, "steps": 1, "learning_rate": 0.0}
+        | {"pooling": "first", "window": 16}
+        | dict.fromkeys(["ngrams", "aliases", "abbreviations", "composites", "no_match"], False),
+        debug_preset={"epochs": 3},
     ),
     "resel": Model(
         "answers N-ary queries from text and tables",
         "Zhuang et al., 2022",
         "queries",
-        {"finetune": {"backbone": "sentence-transformers/all-MiniLM-L6-v2", "epochs": 4, "batch_size": 4} | _RESEL},
+        {"finetune": {"backbone": _SENTENCES, "epochs": 4, "batch_size": 4} | _RESEL},
         {"backbone": "allenai/scibert_scivocab_uncased", "traits": False, "lookups": 0} | _RESEL,
         debug_preset={"epochs": 4},
         corpus="nlp-tdms",

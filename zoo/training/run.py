@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from zoo import formats, tasks
+from zoo.corpora import CORPORA
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.formats import queries
@@ -27,7 +28,7 @@ from zoo.weights import checkpoint, pretrained, tiny
 
 log = logging.getLogger(__name__)
 # At these defaults, fields that the first release lacked stay out of a run's digest, so that its runs still resume.
-_LATER_FIELDS = re.compile(r", rank=0, layers=0|, hedged=None")
+_LATER_FIELDS = re.compile(r", rank=0, layers=0, average=0.0|, hedged=None")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ def _plan(request: Request) -> list[Stage]:
     if request.stage not in (None, *model.stages):
         raise unknown(f"stage of {request.model}:", request.stage, model.stages)
     sources = list(request.data) or [model.debug_corpus if request.preset == "debug" else model.corpus]
+    if request.model == "hybrid-linker" and request.vocabulary and not request.data:  # its synonyms are data enough
+        sources = [request.vocabulary] if request.vocabulary in CORPORA else []
     name = "-".join(filter(None, [request.model, request.stage, request.preset.replace("standard", "")]))
     output = Path(request.output or Path("checkpoints") / name)
     assignments = [f"{setting}={output / setting}" for setting in model.helpers]
@@ -103,7 +106,7 @@ def _plan(request: Request) -> list[Stage]:
         raise ZooError(f"nothing to train: the stage has 0 epochs in the {request.preset} preset")
     before, backbone = "", None
     if request.init:
-        config = checkpoint.read_config(Path(request.init))
+        config = checkpoint.read_config(checkpoint.located(request.init))
         before, backbone = f"{config.get('run')} {config.get('epoch')}", config.get("backbone")
         if request.backbone and backbone and request.backbone != backbone["name"]:
             raise ZooError(f"{request.init} was trained from {backbone['name']}, so --backbone cannot change it")
@@ -157,7 +160,8 @@ def _is_done(stage: Stage) -> bool:
 
 def _train(request: Request, stage: Stage, init: str | None) -> None:
     recipe, documents = stage.recipe, stage.data
-    task, origin = _build(tasks.TASKS[request.model], stage, init)
+    task, origin, whole = _build(tasks.TASKS[request.model], stage, init)
+    recipe = recipe if whole else replace(recipe, average=0.0)  # a new head's first weights are noise
     log.info(
         f"{task.name} {stage.name}: {len(documents.train)} training and {len(documents.dev)} dev documents, "
         f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
@@ -170,8 +174,8 @@ def _train(request: Request, stage: Stage, init: str | None) -> None:
     fit(task, recipe, documents.dev, stage.folder, stage.about | {"backbone": origin})
 
 
-def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict[str, Any]]:
-    """The model with its first weights, and its backbone's name and revision."""
+def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict[str, Any], bool]:
+    """The model with its first weights, its backbone's name and revision, and whether all weights are `init`'s."""
     recipe, schema = stage.recipe, stage.data.schema
     torch.manual_seed(recipe.seed)
     if init is None:
@@ -185,7 +189,7 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
         if recipe.rank:
             low_rank.add_updates(encoder, recipe.rank)
             backbone.on_hub = origin["revision"] is not None
-        return kind(backbone, schema, stage.options).place(recipe.precision), origin
+        return kind(backbone, schema, stage.options).place(recipe.precision), origin, False
 
     earlier = tasks.load(init, keep_rank=recipe.rank)
     config = replace(
@@ -204,9 +208,9 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
         schema = Schema(known.labels, tuple(sorted({*known.triples, *schema.triples})), schema.level)
     task = kind(backbone, schema, stage.options)
     shapes = [{key: weight.shape for key, weight in model.state_dict().items()} for model in (earlier, task)]
-    if fits and shapes[0] == shapes[1]:
+    if whole := fits and shapes[0] == shapes[1]:
         task.load_state_dict(earlier.state_dict())
     else:
         log.info(f"{init}: taking its encoder only, as its head is for another model, other labels or other settings")
     task.trained_on = earlier.trained_on
-    return task.place(recipe.precision), checkpoint.read_config(Path(init))["backbone"]
+    return task.place(recipe.precision), checkpoint.read_config(checkpoint.located(init))["backbone"], whole

@@ -24,7 +24,7 @@ def resolve(row: Row, assignments: Sequence[str], options: type) -> tuple[Recipe
                 raise unknown("setting", key, sorted(kinds))
             values[key] = _parse(text, kinds[key])
     recipe = Recipe(**{key: value for key, value in values.items() if key in general})
-    for key in ("warmup", "dropout", "attention_dropout"):
+    for key in ("warmup", "dropout", "attention_dropout", "average"):
         if getattr(recipe, key) >= 1:
             raise ZooError(f"{key} must be less than 1")
     fold = re.fullmatch(r"(\d+)/(\d+)", recipe.holdout)

@@ -4,11 +4,14 @@ import logging
 import random
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from zoo import tasks
 from zoo.batching import fill
@@ -28,6 +31,7 @@ log = logging.getLogger(__name__)
 def fit(task: Task, recipe: Recipe, dev: list[Document], folder: Path, about: dict[str, Any]) -> None:
     """Train a prepared task, and keep the epoch with the best dev score in `folder`. Resumes what it finds there."""
     optimizer = _optimizer(task, recipe)
+    start = {weight: weight.detach().clone() for weight in task.parameters() if recipe.average and weight.requires_grad}
     state = State(about["run"])
     if (folder / resume.FILE).exists():
         state = State.restore(folder, task, optimizer)
@@ -54,18 +58,29 @@ def fit(task: Task, recipe: Recipe, dev: list[Document], folder: Path, about: di
                     state.save(folder, task, optimizer)
                     saved = time.monotonic()
 
-            with torch.no_grad():
+            with torch.no_grad(), _averaged(start, recipe.average):
                 scores = task.eval().validate(dev)
-            headline = next(iter(scores.values()))
-            if kept := state.best is None or headline >= state.best:
-                state.best = headline
-                tasks.save(task, folder, about | {"epoch": state.epoch + 1, "dev": scores})
+                headline = next(iter(scores.values()))
+                if kept := state.best is None or headline >= state.best:
+                    state.best = headline
+                    tasks.save(task, folder, about | {"epoch": state.epoch + 1, "dev": scores})
             shown = ", ".join(f"{key} {value:.3f}" for key, value in (scores | task.tuned).items())
             loss = f"loss {fmean(losses):.4f}, " if losses else ""
             minutes = (time.monotonic() - started) / 60
             log.info(f"{name} {epoch}, {minutes:.1f} min: {loss}dev {shown}{' (kept)' * kept}")
             state.epoch, state.step = state.epoch + 1, 0
     (folder / resume.FILE).unlink()
+
+
+@contextmanager
+def _averaged(start: dict[nn.Parameter, Tensor], share: float) -> Iterator[None]:
+    """For a while, the weights are part of the way back to where they started (Wortsman et al., 2022)."""
+    own = {weight: weight.clone() for weight in start}
+    for weight, first in start.items():
+        weight.lerp_(first, share)
+    yield
+    for weight, trained in own.items():
+        weight.copy_(trained)
 
 
 def _optimizer(task: Task, recipe: Recipe) -> torch.optim.Optimizer:

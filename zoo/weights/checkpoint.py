@@ -1,6 +1,7 @@
 """Our checkpoint folder: `config.json`, `model.safetensors`, `tokenizer.json`, and what a model adds to them."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ def shipped() -> Path:
     """The model that comes with zoo: within the package once it is installed, and beside it in a clone."""
     package = Path(__file__).parents[1]
     return package / "shipped" if (package / "shipped").is_dir() else package.parent / "checkpoints" / "gutbrainie"
+
+
+def located(name: str | os.PathLike[str]) -> Path:
+    """The folder that a path or the word `shipped` stands for."""
+    return shipped() if name == "shipped" and not Path(name).is_dir() else Path(name)
 
 
 def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
