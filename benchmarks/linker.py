@@ -67,7 +67,7 @@ def main() -> None:
             score(f"{alone} alone", linker)
         linker.validate(dev)
         score(f"+ {STEPS[count - 1]}" if count else "re-ranked, as in the paper", linker)
-    score("+ self-alignment", trained := tasks.load_frozen(arguments.checkpoint))
+    score("+ self-alignment", tasks.load_frozen(arguments.checkpoint))
     linker.tuned = dict(UNTUNED)
     score("the default linker, with the corpus's name", linker)
     linker.use_vocabularies([("", linker.concepts)])

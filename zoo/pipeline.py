@@ -17,6 +17,7 @@ from zoo.linking.vocabulary import read as read_vocabulary
 from zoo.tasks import tagging
 from zoo.tasks.answering import ReselTask
 from zoo.tasks.hybrid import HybridTask
+from zoo.tasks.nested import SpanStructTask
 from zoo.tasks.reranking import RETRIEVER, RerankerTask
 from zoo.tasks.retrieval import RetrieverTask
 from zoo.tasks.task import Task
@@ -39,12 +40,14 @@ class Pipeline:
         vocabulary: Name | Sequence[Name] | Mapping[str, Name] | None = None,
         min_score: float = 0.0,
         min_link_score: float | None = None,
+        constraints: Name | None = None,
     ) -> "Pipeline":
         """The checkpoints run in the order given; with none, the shipped model does.
 
         `vocabulary` replaces a linker's own, or else adds the default linker. It is a file or a corpus name, a list of
         them, or one for each label. The checkpoint "none" only links. Relations that score under `min_score` are left
-        out, and a mention whose best concept scores under `min_link_score` gets none.
+        out, and a mention whose best concept scores under `min_link_score` gets none. `constraints` is a file of
+        rules for span-struct.
         """
         for least in (min_score, min_link_score or 0):
             if not 0 <= least <= 1:
@@ -64,8 +67,8 @@ class Pipeline:
                     stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER)])
                 wanted = max(before.options.candidates, task.options.candidates)
                 before.options = replace(before.options, candidates=wanted)
-            if isinstance(task, tagging.TaggerTask) and isinstance(before, tagging.TaggerTask):
-                if task.name != before.name:
+            if task.ballot and before and before.ballot:
+                if task.ballot != before.ballot:
                     raise ZooError(f"{folder}: a {task.name} cannot vote with a {before.name}, as only one gives types")
                 stages[-1].append(task)
             else:
@@ -82,6 +85,11 @@ class Pipeline:
                 task.tuned |= {} if min_link_score is None else {"min_score": min_link_score}
             elif isinstance(task, RetrieverTask) and named:
                 task.use_vocabulary(_merged(vocabularies))
+        if constraints is not None:
+            if not (nested := [task for stage in stages for task in stage if isinstance(task, SpanStructTask)]):
+                raise ZooError("--constraints needs a span-struct checkpoint")
+            for task in nested:
+                task.use_constraints(Path(constraints))
         return cls(stages, min_score)
 
     def __call__(self, document: str | Document) -> Document:

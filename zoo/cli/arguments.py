@@ -66,6 +66,7 @@ def parser() -> argparse.ArgumentParser:
     infer.add_argument(
         "--min-score", type=float, default=0.0, metavar="P", help="leave out the relations that score less"
     )
+    infer.add_argument("--constraints", metavar="FILE", help="for span-struct: what may nest in what")
     infer.add_argument("--query", action="append", default=[], metavar='"A; B; C"', help="for resel; may be repeated")
     infer.add_argument("--queries", metavar="FILE", help="for resel: a query a line, or a table of them")
     _add_formats(infer)

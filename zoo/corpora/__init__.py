@@ -4,11 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from zoo.corpora.bc5cdr import BC5CDR
+from zoo.corpora.bionne import BIONNE
 from zoo.corpora.corpus import Corpus, File
 from zoo.corpora.gutbrainie import GUTBRAINIE
 from zoo.corpora.ncbi_disease import NCBI_DISEASE
 from zoo.corpora.nlp_tdms import NLP_TDMS
 from zoo.corpora.scirex import SCIREX
+from zoo.corpora.snpphena import SNPPHENA
 from zoo.errors import ZooError, unknown
 
 EXAMPLES = Corpus(
@@ -28,7 +30,7 @@ EXAMPLE_PAPERS = replace(
     vocabulary=None,
 )
 
-_PUBLIC = GUTBRAINIE, BC5CDR, NCBI_DISEASE, NLP_TDMS, SCIREX
+_PUBLIC = GUTBRAINIE, BC5CDR, NCBI_DISEASE, BIONNE, SNPPHENA, NLP_TDMS, SCIREX
 CORPORA = {corpus.name: corpus for corpus in (*_PUBLIC, EXAMPLES, EXAMPLE_PAPERS)}
 
 

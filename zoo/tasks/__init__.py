@@ -17,6 +17,7 @@ from zoo.tasks.backbone import Backbone
 from zoo.tasks.classification import ClassifierTask
 from zoo.tasks.hybrid import HybridTask
 from zoo.tasks.joint import OnePassTask
+from zoo.tasks.nested import SpanStructTask
 from zoo.tasks.relations import AtlopTask
 from zoo.tasks.reranking import RerankerTask
 from zoo.tasks.retrieval import RetrieverTask
@@ -35,6 +36,7 @@ TASKS: dict[str, type[Task]] = {
         RerankerTask,
         AtlopTask,
         OnePassTask,
+        SpanStructTask,
         HybridTask,
         ReselTask,
     )

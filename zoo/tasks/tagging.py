@@ -92,6 +92,7 @@ def vote(versions: Sequence[Document]) -> Document:
 
 class TaggerTask(Task):
     name = "tagger"
+    ballot = "typed"
 
     @dataclass(frozen=True)
     class Options:
@@ -162,6 +163,7 @@ class TaggerTask(Task):
 
 class ExtractorTask(TaggerTask):
     name = "term-extractor"
+    ballot = "untyped"
 
     @dataclass(frozen=True)
     class Options(TaggerTask.Options):

@@ -44,6 +44,7 @@ class Task(nn.Module):
 
     name: ClassVar[str]
     Options: ClassVar[type]  # a dataclass of the model's own settings
+    ballot: ClassVar[str] = ""  # a tagger's: neighbours in a pipeline vote if theirs are the same
 
     def __init__(self, backbone: Backbone, schema: Schema, options: Any):
         super().__init__()

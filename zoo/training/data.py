@@ -46,7 +46,7 @@ def load(
                 if split not in qualities:
                     raise unknown(f"training split of {source}:", split, qualities)
                 train += corpus.load(split)
-            dev += [] if dev_path else corpus.load("dev")
+            dev += [] if dev_path or "dev" not in corpus.splits else corpus.load("dev")
             vocabulary = vocabulary or (source if corpus.vocabulary else None)
         elif Path(source).exists():
             train += read(source)

@@ -90,10 +90,8 @@ _TAGGING: dict[str, Row] = {
     "pretrain": {"splits": NOISY, "epochs": 2},
     "finetune": {"splits": EXPERT, "epochs": 3, "learning_rate": 5e-5, "head_learning_rate": 4e-4},
 }
-_ONEPASS: Row = {
-    "backbone": "FacebookAI/roberta-base",
-    "layers": 8,
-    "rank": 32,
+_ROBERTA: Row = {"backbone": "FacebookAI/roberta-base", "layers": 8, "rank": 32}
+_ONEPASS: Row = _ROBERTA | {
     "batch_tokens": 900,
     "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug"),
 }
@@ -156,6 +154,17 @@ MODELS = {
         {},
         debug_preset={"epochs": 5, "size": 32, "group_size": 8, "borrow": ()},
         other_data={"borrow": (), "average": 0.0},
+    ),
+    "span-struct": Model(
+        "nested mentions, under constraints",
+        "SpanStructEncoder with CCD",
+        "mentions",
+        {"finetune": _ROBERTA | {"epochs": 12, "batch_tokens": 600, "learning_rate": 4e-4, "head_learning_rate": 1e-3}},
+        {"backbone": "dmis-lab/biobert-base-cased-v1.2", "rank": 0, "layers": 0, "epochs": 30}
+        | {"learning_rate": 3e-5, "head_learning_rate": 3e-5},
+        debug_preset={"channel": 8, "width": 6},
+        corpus="bionne",
+        other_data={"epochs": 4},
     ),
     "hybrid-linker": Model(
         "links to any vocabulary, by meaning and spelling",
