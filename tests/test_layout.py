@@ -16,7 +16,7 @@ PACKAGE = Path(zoo.__file__).parent
 LAYERS = [  # a module imports from its own part, and from the layers before its own
     {"errors", "progress", "models"},
     {"document", "files"},
-    {"schema", "facts", "batching", "text"},
+    {"schema", "studies", "facts", "batching", "text"},
     {"evidence", "components"},
     {"graph"},
     {"report"},
@@ -56,7 +56,11 @@ def test_a_model_file_needs_only_torch_einops_and_the_standard_library(path):
 
 def test_every_model_has_a_file_a_task_and_a_recipe():
     assert list(TASKS) == list(MODELS)
-    assert {name.replace("-", "_") for name in MODELS} == {path.stem for path in MODEL_FILES} - {"encoder", "low_rank"}
+    assert {name.replace("-", "_") for name in MODELS} == {path.stem for path in MODEL_FILES} - {
+        "encoder",
+        "low_rank",
+        "constraint_decoding",
+    }
 
 
 def test_the_wheel_lists_every_package():

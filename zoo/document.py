@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from zoo.errors import ZooError, at
 
@@ -118,6 +118,13 @@ class Answer:
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 
+class Original(NamedTuple):
+    """A table's row or a RIS record as its file had it, so that it can be written back. It is no part of our JSONL."""
+
+    format: str
+    fields: list[tuple[str, str]]
+
+
 @dataclass
 class Document:
     """`None` for `mentions` or `relations` means "not annotated"; an empty list means "none"."""
@@ -132,6 +139,7 @@ class Document:
     queries: list[Query] | None = field(default=None, kw_only=True)
     answers: list[Answer] | None = field(default=None, kw_only=True)  # each query's in turn, the best first
     extra: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    original: Original | None = field(default=None, kw_only=True, repr=False, compare=False)
 
 
 def titled(identifier: str, title: str, abstract: str) -> Document:

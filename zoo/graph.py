@@ -12,6 +12,7 @@ from urllib.parse import quote
 from zoo.document import Document, Mention, Relation
 from zoo.evidence import Evidence, Found
 from zoo.facts import ROLES
+from zoo.studies import verdict_of
 
 _OBO = re.compile(r"https?://purl\.obolibrary\.org/obo/([A-Za-z]+)_(\w+)")
 
@@ -125,7 +126,7 @@ class Graph:
         graph, answered = cls(), False
         for document in documents:
             graph._add(document)
-            answered |= document.answers is not None
+            answered |= document.answers is not None or bool(verdict_of(document))
         log = logging.getLogger(__name__)
         if graph.left_out:
             log.warning(f"relations left out of the graph, as they lack a subject or an object: {graph.left_out}")

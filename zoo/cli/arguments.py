@@ -94,6 +94,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("--from", dest="format", metavar="FORMAT", help=", ".join(formats.READERS))
     command.add_argument("--encoding", default="utf-8", help="of the input files, such as cp1252 (default: utf-8)")
     command.add_argument("--skip-bad", action="store_true", help="go on after a bad record, and count them")
+    command.add_argument("--label", metavar="FIELD", help="a screened record's label (default: included or label)")
 
 
 def _add_formats(command: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
 
-from zoo import formats
+from zoo import formats, studies
 from zoo.cli import scores
 from zoo.corpora import CORPORA, located
 from zoo.document import Document
@@ -65,7 +65,7 @@ def _read(arguments: Namespace, scratch: Path) -> Iterable[Document]:
     paths = [located(path, scratch) for path in arguments.paths]
     inputs = formats.Inputs(paths, arguments.format, arguments.encoding, arguments.skip_bad)
     _spare([path for path, _ in inputs.files], arguments)
-    return inputs
+    return studies.labelled_in(inputs, arguments.label)
 
 
 def _spare(inputs: list[Path], arguments: Namespace) -> None:
@@ -96,7 +96,8 @@ def evaluate(arguments: Namespace) -> None:
     reading = {name: getattr(arguments, name) for name in ("format", "encoding", "skip_bad")}
     with tempfile.TemporaryDirectory() as scratch:
         gold = located(arguments.gold, Path(scratch), default="dev")
-        results = evaluation.evaluate(Path(arguments.predictions), gold, arguments.protocol, asked, **reading)
+        predictions = Path(arguments.predictions)
+        results = evaluation.evaluate(predictions, gold, arguments.protocol, asked, arguments.label, **reading)
     if arguments.json:
         print(json.dumps(results, indent=1))
     else:

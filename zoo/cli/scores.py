@@ -13,6 +13,11 @@ _SCORES = ("precision", "recall", "f1")
 def lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
     if tuples := {task: result for task, result in results.items() if task in NAMES}:
         yield from _tuples(tuples)
+    if found := results.get("screening"):
+        names = {"precision": "precision", "recall": "recall", "f1": "F1", "f1_of_including_all": "F1 of including all"}
+        names |= {"roc_auc": "ROC AUC", "wss@95": "work saved at 95% recall"}
+        row = str(found["records"]), str(found["included"]), *(f"{found[name]:.4f}" for name in names)
+        yield from [""] * bool(tuples) + aligned([("records", "included", *names.values()), row])
     if "answers" in results:
         yield from [""] * bool(tuples)
         yield from _answers(results["answers"])

@@ -10,6 +10,7 @@ from zoo.corpora.gutbrainie import GUTBRAINIE
 from zoo.corpora.ncbi_disease import NCBI_DISEASE
 from zoo.corpora.nlp_tdms import NLP_TDMS
 from zoo.corpora.scirex import SCIREX
+from zoo.corpora.screening import COHEN2006, EQ5D
 from zoo.corpora.snpphena import SNPPHENA
 from zoo.errors import ZooError, unknown
 
@@ -30,8 +31,16 @@ EXAMPLE_PAPERS = replace(
     vocabulary=None,
 )
 
-_PUBLIC = GUTBRAINIE, BC5CDR, NCBI_DISEASE, BIONNE, SNPPHENA, NLP_TDMS, SCIREX
-CORPORA = {corpus.name: corpus for corpus in (*_PUBLIC, EXAMPLES, EXAMPLE_PAPERS)}
+EXAMPLE_STUDIES = replace(
+    EXAMPLES,
+    name="example-studies",
+    about="a few invented, model-labelled search results, for the debug preset",
+    splits={split: File(f"studies_{split}.csv", "") for split in ("train", "dev")},
+    vocabulary=None,
+)
+
+_PUBLIC = GUTBRAINIE, BC5CDR, NCBI_DISEASE, BIONNE, SNPPHENA, NLP_TDMS, SCIREX, EQ5D, COHEN2006
+CORPORA = {corpus.name: corpus for corpus in (*_PUBLIC, EXAMPLES, EXAMPLE_PAPERS, EXAMPLE_STUDIES)}
 
 
 def located(name: str, scratch: Path, default: str = "") -> Path:

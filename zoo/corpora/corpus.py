@@ -46,10 +46,11 @@ class Corpus:
     schema: Schema | None = None  # None: whatever the training split uses
     home: Path | None = None  # for a corpus that comes with the package
     linked: tuple[str, ...] = ()  # the training splits whose mentions have concepts
+    under: str = ""  # a folder of the data folder that holds this corpus's
 
     @property
     def folder(self) -> Path:
-        return self.home or Path(os.environ.get("ZOO_DATA") or cache_folder() / "data") / self.name
+        return self.home or Path(os.environ.get("ZOO_DATA") or cache_folder() / "data") / self.under / self.name
 
     @property
     def files(self) -> list[File]:

@@ -14,6 +14,7 @@ from zoo.document import Document
 from zoo.evidence import Evidence
 from zoo.facts import ROLES
 from zoo.formats import losses
+from zoo.studies import verdict_of
 
 COLUMNS = {
     "mentions": ["document", "start", "end", "mention", "label", "concepts", "score", "fragments"],
@@ -34,12 +35,17 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell
 
 
+def named(path: Path) -> list[str]:
+    """The tables that the file's name asks for."""
+    return [kind for kind in COLUMNS if kind.removesuffix("s") in files.stem(path).lower()]
+
+
 def paths(path: Path, answered: bool = False) -> dict[str, Path]:
     """A name that says which table it is gets that one. Any other gets the answers, if queries were `answered`; or else
     the mentions, with the relations beside it."""
     stem = files.stem(path)
-    if named := [kind for kind in COLUMNS if kind.removesuffix("s") in stem.lower()]:
-        return {named[-1]: path}
+    if kinds := named(path):
+        return {kinds[-1]: path}
     if answered:
         return {"answers": path}
     return {"mentions": path, "relations": path.with_name(f"{stem}.relations{path.name.removeprefix(stem)}")}
@@ -68,6 +74,7 @@ def _write(documents: Iterable[Document], opened: dict[str, IO[str]], delimiter:
     for document in documents:
         for kind, writer in writers.items():
             writer.writerows(map(inert, row) for row in _ROWS[kind](document))
+        lost["screening scores (a name without mention, relation or answer gets them)"] += bool(verdict_of(document))
         implied = {"mentions"} if "relations" in writers else set()  # a relation's row names its mentions
         for kind in [kind for kind in COLUMNS if kind not in {*writers, *implied}]:
             lost[f"{kind} (--to {kind} writes them)"] += len(getattr(document, kind) or [])

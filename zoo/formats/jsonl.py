@@ -41,13 +41,13 @@ def _plain(value: Any) -> Any:
         item = getattr(value, field.name)
         if field.name == "extra":
             record |= {key: extra for key, extra in item.items() if key not in record}
-        elif item != field.default or (isinstance(value, Document) and not field.kw_only):
+        elif field.compare and (item != field.default or (isinstance(value, Document) and not field.kw_only)):
             record[field.name] = _plain(item)
     return record
 
 
 def _extra(record: dict[str, Any], kind: type) -> dict[str, Any]:
-    known = {field.name for field in fields(kind)} - {"extra"}
+    known = {field.name for field in fields(kind) if field.compare} - {"extra"}
     for key in record.keys() - known:
         if key.strip().lower() in known - record.keys():  # kept as an extra, "Mentions" would read as no mentions
             raise ZooError(f"the key {key!r} must be spelled {key.strip().lower()!r}")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from zoo.document import Document
+from zoo.studies import verdict_of
 
 
 def report(format_name: str, lost: Counter[str]) -> None:
@@ -28,6 +29,7 @@ def without_tables(documents: Iterable[Document], format_name: str) -> Iterator[
         lost["tables' rows and columns"] += len(document.tables or [])
         lost["queries"] += len(document.queries or [])
         lost["answers"] += len(document.answers or [])
+        lost["screening scores"] += format_name != "ris" and bool(verdict_of(document))
         yield document
     report(format_name, lost)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import rispy
 
-from zoo.document import Document
+from zoo.document import Document, Original
 from zoo.errors import ZooError
 from zoo.formats.citation import cited, details
 from zoo.formats.source import Numbered, Source
@@ -66,4 +66,7 @@ def _document(block: Numbered, row: int) -> Document:
     pmid = pmid if pmid.isdecimal() or not link else link[1] or link[2]
     metadata = details(pmid, first("DO"), first("PY", "Y1", "DA"), first("JF", "T2", "JO"), every("AU", "A1"))
     identifier = metadata["pmid"] or first("ID", "AN") or metadata.get("doi") or str(row)
-    return cited(identifier, first("TI", "T1", "BT"), first("AB", "N2"), metadata)
+    document = cited(identifier, first("TI", "T1", "BT"), first("AB", "N2"), metadata)
+    unwrapped = re.sub(r"\s*\n {6}\s*", " ", text).split("\n")
+    document.original = Original("ris", [(line[:2], line[6:].strip()) for line in unwrapped])
+    return document

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from zoo.document import Document
+from zoo.document import Document, Original
 from zoo.errors import ZooError
 from zoo.formats import delimited
 from zoo.formats.citation import cited, details, typed_pmid
@@ -61,6 +61,7 @@ def read(source: Source) -> Iterator[Document]:
                 )
             cells += [""] * (len(keys) - len(cells))
             document = _document(cells, header.names, places, row)
+            document.original = Original("csv", list(zip(header.names, cells, strict=True)))
             source.notes["rows with no text, read as empty documents"] += not document.text.strip()
             if "pmid" in places and cells[places["pmid"]] and not document.metadata["pmid"]:
                 source.notes["rows whose PMID is not a number, and is not used as one"] += 1

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import IO
 
+from zoo import studies
 from zoo.components import by_query, cell_at
 from zoo.document import Answer, Document, Mention, Relation
 
@@ -15,6 +16,9 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
     for document in documents:
         mentions = document.mentions or []
         file.write(shown(f"{document.id}  {document.text[:100]}{'...' * (len(document.text) > 100)}") + "\n")
+        if verdict := studies.verdict_of(document):
+            file.write(f"  {studies.DECISIONS[verdict.included]}, score {verdict.score:.3f}\n")
+            file.writelines(f"  > {shown(document.text[start:end])}\n" for start, end in verdict.sentences)
         _table(
             file,
             ("span", "mention", "label", "score", "concept"),

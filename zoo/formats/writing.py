@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from zoo import files, report
+from zoo import files, report, studies
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.formats import (
@@ -22,6 +22,7 @@ from zoo.formats import (
     kgx,
     losses,
     pubtator,
+    ranked,
     submission,
     table,
     text,
@@ -39,6 +40,7 @@ _WRITERS: dict[str, Callable[[Iterable[Document], IO[str]], None]] = {
     "pubtator": pubtator.write,
     "bioc-xml": bioc_writer.write_xml,
     "bioc-json": bioc_writer.write_json,
+    "ris": ranked.write_ris,
     "conll": conll.write,
     "gutbrainie": gutbrainie.write,
     "bionne": bionne.write,
@@ -60,6 +62,7 @@ _ENDINGS = {  # the first that fits
     ".bioc.json": "bioc-json",
     ".bioc": "bioc-xml",
     ".xml": "bioc-xml",
+    ".ris": "ris",
     ".conll": "conll",
     ".json": "gutbrainie",
     ".txt": "text",
@@ -107,17 +110,24 @@ def write(
     format = output_format(path, format)
     documents = [documents] if isinstance(documents, Document) else documents
     delimiter = "\t" if format == "tsv" or files.ending(Path(path or "")) == ".tsv" else ","
-    answered = False
+    answered = screened = False
     if format in ("csv", "tsv"):
         first = list(islice(documents := iter(documents), 1))
         documents, answered = chain(first, documents), any(document.answers is not None for document in first)
+        screened = any(map(studies.verdict_of, first)) and not csv_tables.named(Path(path or ""))
     elif format not in ("jsonl", "table", "html", *csv_tables.COLUMNS):
         documents = losses.without_tables(documents, format)
     if path is None or str(path) == "-":
-        if format in ("csv", "tsv"):
+        if screened:
+            ranked.write_table(documents, sys.stdout, delimiter)
+        elif format in ("csv", "tsv"):
             csv_tables.write(documents, sys.stdout, "answers" if answered else "mentions", delimiter)
         else:
             _WRITERS[format](documents, sys.stdout)
+    elif screened:
+        with files.writing(Path(path)) as file:
+            file.write("\ufeff")  # without it, Excel does not take the file for UTF-8
+            ranked.write_table(documents, file, delimiter)
     elif format == "submission":
         submission.write(documents, Path(path), team, run)
     elif format in ("kgx", "brat"):

@@ -2,17 +2,17 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from zoo import formats
+from zoo import formats, studies
 from zoo.document import Document
 from zoo.errors import ZooError, at, unknown
 from zoo.facts import TASKS, Facts, facts
 from zoo.formats import bionne, gutbrainie, queries, submission
 from zoo.formats.source import Source
-from zoo.metrics import explanation, linking, official, ranking
+from zoo.metrics import explanation, linking, official, ranking, screening
 from zoo.metrics.scores import score
 
 PROTOCOLS = ("exact", "gutbrainie")
@@ -22,17 +22,47 @@ Record = tuple[str, Document | None, Facts | None]  # an id; its text, if the fi
 
 
 def evaluate(
-    predictions: Path, gold: Path, protocol: str = "exact", asked: queries.Asked | None = None, **reading: Any
+    predictions: Path,
+    gold: Path,
+    protocol: str = "exact",
+    asked: queries.Asked | None = None,
+    label: str | None = None,
+    **reading: Any,
 ) -> dict[str, dict]:
     """Scores and errors for each task that the gold file allows. A task that is not predicted scores 0.
 
-    `asked` replaces the gold documents' own queries. `reading` is passed to `formats.Inputs`, for both files.
+    `asked` replaces the gold documents' own queries, and `label` names the field of their screening labels.
+    `reading` is passed to `formats.Inputs`, for both files.
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
+    submitted = submission.files_in(predictions) if predictions.is_dir() else []
+    theirs = list(formats.Inputs([gold], **reading).through(_listed))
+    ours = {path: list(formats.Inputs([path], **reading).through(_listed)) for path in submitted or [predictions]}
+    scored, labelled = ([d for _, d, _ in records if d] for records in (ours.get(predictions, []), theirs))
+    results = {}
+    if any(map(studies.stated_verdict, scored)):
+        annotated = any(d.mentions or d.queries for d in labelled)
+        with at(gold):
+            labelled = list(studies.labelled_in(labelled, label))
+            if not annotated or any(studies.label_of(document) is not None for document in labelled):
+                results["screening"] = screening.score(scored, labelled)
+        if not annotated or not any(d.mentions or d.answers for d in scored):
+            return results
+    return _annotations(predictions, ours, gold, theirs, protocol, asked) | results
+
+
+def _annotations(
+    predictions: Path,
+    files: dict[Path, list[Record]],
+    gold: Path,
+    records: list[Record],
+    protocol: str,
+    asked: queries.Asked | None,
+) -> dict[str, dict]:
     documents: dict[str, Document] = {}
     answers: dict[str, Facts] = {}
-    for identifier, document, listed in _records(gold, reading):
+    for identifier, document, listed in _distinct(gold, records):
         if document is None:
             raise ZooError(f"{gold}: article {identifier} has no text; is this the predictions' file?")
         documents[identifier], answers[identifier] = document, facts(document) | (listed or {})
@@ -41,16 +71,18 @@ def evaluate(
         documents = {document.id: document for document in queries.attach(documents.values(), asked)}
     questioned = [d for d in documents.values() if any(query.gold for query in d.queries or [])]
     if not tasks and not questioned:
+        names = {name for document in documents.values() for name in studies.fields(document)}
+        if names & {*map(studies.wording, studies.LABELS)}:
+            raise ZooError(f"{predictions}: has no screener's scores, and {gold} has no labels of another kind")
         raise ZooError(f"{gold}: has no labels to score against")
 
     predicted: dict[str, Facts] = {}
     returned: dict[str, Document] = {}
-    submitted = submission.files_in(predictions) if predictions.is_dir() else []
-    for path in submitted or [predictions]:
-        for identifier, document, found in _predicted(path, documents, protocol, reading):
+    for path, listing in files.items():
+        for identifier, document, found in _predicted(path, listing, documents, protocol):
             if document:
                 returned[identifier] = document
-            only = submission.task_of(path) if submitted else None  # T611 and T612 both list entities
+            only = submission.task_of(path) if path != predictions else None  # T611 and T612 both list entities
             predicted.setdefault(identifier, {}).update({t: found[t] for t in found if only in (None, t)})
     if missing := len(documents.keys() - predicted.keys()):
         log.warning(f"{predictions}: has nothing for {missing} of the {len(documents)} gold documents")
@@ -114,18 +146,18 @@ def _listed(format: str, source: Source) -> Iterator[Record]:
             yield identifier, text, gutbrainie.to_facts(article)
 
 
-def _records(path: Path, reading: Mapping[str, Any]) -> Iterator[Record]:
+def _distinct(path: Path, records: Iterable[Record]) -> Iterator[Record]:
     seen: dict[str, Document | None] = {}
-    for identifier, document, listed in formats.Inputs([path], **reading).through(_listed):
+    for identifier, document, listed in records:
         if seen.setdefault(identifier, document) != document:
             raise ZooError(f"{path}: two different documents have the id {identifier!r}")
         yield identifier, document, listed
 
 
 def _predicted(
-    path: Path, gold: dict[str, Document], protocol: str, reading: Mapping[str, Any]
+    path: Path, records: Iterable[Record], gold: dict[str, Document], protocol: str
 ) -> Iterator[tuple[str, Document | None, Facts]]:
-    for identifier, document, listed in _records(path, reading):
+    for identifier, document, listed in _distinct(path, records):
         with at(f"{path}: document {identifier}"):
             answer = gold.get(identifier)
             found = listed or {}

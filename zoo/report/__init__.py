@@ -1,11 +1,13 @@
-"""One offline page: the graph, a table of its edges, their evidence, the answers to queries, and the texts."""
+"""One offline page: the graph, a table of its edges, their evidence, answers to queries, a ranking, and the texts."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from typing import IO, Any
 
 from jinja2 import Environment, PackageLoader
 
+from zoo import studies
 from zoo.components import by_query
 from zoo.document import Document, Table
 from zoo.errors import ZooError
@@ -18,6 +20,8 @@ MAX_CHARACTERS = 100_000_000  # of text in one page: some 60,000 abstracts
 def write(documents: Iterable[Document], file: IO[str]) -> None:
     texts: list[dict[str, Any]] = []
     queries: list[dict[str, Any]] = []
+    screened: list[dict[str, Any]] = []
+    faults: list[ZooError] = []
     labels: Counter[str] = Counter()
 
     def remembered() -> Iterable[Document]:
@@ -30,14 +34,23 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
             for query, answers in by_query(document).items():
                 ranked = [[a.start, a.end, a.text, a.score, a.component, a.headers] for a in answers]
                 queries.append({"document": row, "query": query, "answers": ranked})
+            if verdict := studies.verdict_of(document):
+                screened.append({"document": row, "label": None, **verdict._asdict()})
+                try:
+                    screened[-1]["label"] = studies.label_of(document)
+                except ZooError as error:  # the ranking is worth having without it
+                    faults.append(error)
             yield document
 
     graph = Graph.of(remembered())
+    if faults:
+        logging.getLogger(__name__).warning(f"labels left out of the recall curve: {len(faults)}, such as {faults[0]}")
     numbers = {node: number for number, node in enumerate(graph.nodes.values())}
     data = {
         "labels": [label for label, _ in labels.most_common()],
         "documents": texts,
         "queries": queries,
+        "studies": [s | {"rank": rank} for rank, s in enumerate(sorted(screened, key=lambda s: -s["score"]), 1)],
         "nodes": [{"names": [n.name, *n.names], "label": n.label, "concept": n.concept} for n in numbers],
         "edges": [
             {"subject": numbers[e.subject], "predicate": e.predicate, "object": numbers[e.object], "score": e.score}
@@ -46,6 +59,7 @@ def write(documents: Iterable[Document], file: IO[str]) -> None:
         ],
     }
     counts = {"document": len(texts), "mention": labels.total(), "node": len(numbers), "relation": len(graph.edges)}
+    counts = {"document": len(texts)} if screened and not labels else counts
     environment = Environment(loader=PackageLoader("zoo.report", "."), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     file.writelines(environment.get_template("page.html").generate(data=data, counts=counts, left_out=graph.left_out))

@@ -107,6 +107,8 @@ function filter() {
   sortTable();
   redraw();
   showTexts(state.texts);
+  const shown = new Set(state.texts);
+  showRanked(data.studies.filter(study => shown.has(data.documents[study.document])));
   showAnswers(data.queries.filter(asked => matches(asked, () => [asked.query, ...ids(data.documents[asked.document])])));
 }
 

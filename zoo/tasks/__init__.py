@@ -21,6 +21,7 @@ from zoo.tasks.nested import SpanStructTask
 from zoo.tasks.relations import AtlopTask
 from zoo.tasks.reranking import RerankerTask
 from zoo.tasks.retrieval import RetrieverTask
+from zoo.tasks.screening import MilTask, SentenceTask
 from zoo.tasks.tagging import ExtractorTask, TaggerTask
 from zoo.tasks.task import Task
 from zoo.weights import checkpoint, pretrained
@@ -39,6 +40,8 @@ TASKS: dict[str, type[Task]] = {
         SpanStructTask,
         HybridTask,
         ReselTask,
+        SentenceTask,
+        MilTask,
     )
 }
 TRAINED_ON = "trained_on.txt"
@@ -114,7 +117,7 @@ def load(path: str | os.PathLike[str], keep_rank: int = 0) -> Task:
     if (folder / TRAINED_ON).exists():
         with reading(folder / TRAINED_ON):
             task.trained_on = {line.strip() for line in files.lines(folder / TRAINED_ON)}
-    task.folder = folder
+    task.folder, task.helpers = folder, [load(folder / name) for name in task.helper_folders()]
     return task.eval()
 
 

@@ -49,6 +49,7 @@ class Backbone(nn.Module):
         if self.window < 14:
             raise ZooError(f"a window of {self.window + 2} tokens is too short; the least is 16")
         self.bf16 = False
+        self.frozen = False  # whether training leaves all of it as it is
         self.on_hub = False  # whether all but its low-rank updates and vectors are a hub model's, at a known revision
         self.markers: nn.Parameter | None = None
 

@@ -52,6 +52,7 @@ class Task(nn.Module):
         self.tuned: dict[str, float] = {}  # thresholds that `validate` chose on dev
         self.trained_on: set[str] = set()  # the digests of the texts that training has shown
         self.folder: Path | None = None  # where it was loaded from
+        self.helpers: list[Task] = []  # other models that it runs. In a list, their weights are not its own.
 
     def prepare(self, material: Material) -> None:
         """Tokenise the training documents, and say what of them the model cannot learn."""
@@ -82,6 +83,10 @@ class Task(nn.Module):
     def restore(self, folder: Path) -> None:
         """Read those files back."""
 
+    def helper_folders(self) -> list[str]:
+        """Where in its checkpoint the `helpers` are."""
+        return []
+
     def place(self, precision: str = "auto", frozen: bool = False) -> "Task":
         """Move to the best device. Heads always run in fp32. A `frozen` model keeps its matrices in bf16 only."""
         device = default_device()
@@ -91,6 +96,8 @@ class Task(nn.Module):
             for module in backbone.modules():
                 if frozen and backbone.bf16 and isinstance(module, nn.Linear):
                     module.bfloat16()
+        for helper in self.helpers:
+            helper.place(precision, frozen=True)
         return self
 
     def tensor(self, values: Any) -> Tensor:

@@ -1,10 +1,22 @@
-"""Where sentences start: a plain rule, good enough for the distance between two mentions."""
+"""Where sentences start, by rules that know "E. coli", "p < 0.05", "et al." and "vs."."""
 
 import regex
 
 from zoo.document import Document
 
-_BOUNDARY = regex.compile(r"(?<!\b(?:vs|al|e\.g|i\.e|Fig|Dr|spp?))[.?!]\s+(?=[\p{Lu}<(])|\n\s*\n\s*")
+_SHORT = r"(?i:vs|al|e\.g|i\.e|cf|ca|approx|resp|incl|figs?|eq|refs?|vol|dr|prof|st|spp?|ssp|subsp|var|[ip]\.[cmopv])"
+_LETTERED = r"(?i:vitamins?|hepatitis|influenza|group|type|class|grade|stage|protein|kinase|factor|cyclosporine?|and)"
+_OPENERS = r"(?:The|This|These|Those|There|Their|We|Our|It|In|An?|All|To|For|Of|However|Here|[A-Z ]{5,}:)"
+_BOUNDARY = regex.compile(
+    rf"""
+    (?<!\b{_SHORT}) (?!(?<=\b[Nn]os?|\bpp?)\.\s+\d)
+    (?: (?<!(?:^|[\s(.])\p{{Lu}}) | (?<=\b{_LETTERED}\ \p{{Lu}}) | (?=\.\s+{_OPENERS}(?!\w)) )  # no initial
+    [.?!] ["”')\]]? \s+
+    (?=[\p{{Lu}}<(\["“\d] | \p{{Ll}}{{1,3}}[\p{{Lu}}\d])  # also mRNA and p53
+    | \n\s*\n\s*
+    """,
+    regex.VERBOSE,
+)
 
 
 def sentence_starts(document: Document) -> list[int]:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from zoo import studies
 from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document
-from zoo.errors import ZooError, unknown
+from zoo.errors import ZooError, at, unknown
 from zoo.formats import queries
 from zoo.schema import Schema
 from zoo.tasks.task import digest, tell
@@ -33,8 +34,9 @@ def load(
     needs: str,
     read: Callable[[str], list[Document]],
     asked: queries.Asked | None = None,
+    label: str | None = None,
 ) -> Data:
-    """`read` opens one of the user's own files. `asked` replaces the documents' own queries."""
+    """`read` opens one of the user's own files. `asked` replaces the documents' own queries; `label` is a field."""
     train: list[Document] = []
     dev = list(read(dev_path)) if dev_path else []
     if not sources and vocabulary:
@@ -42,17 +44,25 @@ def load(
     for source in sources:
         if corpus := CORPORA.get(source):
             qualities = corpus.training_splits
+            if needs == "labels" and qualities != ["train"]:
+                raise ZooError(f"name one split of {source}: {', '.join(f'{source}:{split}' for split in qualities)}")
             for split in ["train"] if qualities == ["train"] else recipe.splits:
                 if split not in qualities:
                     raise unknown(f"training split of {source}:", split, qualities)
                 train += corpus.load(split)
             dev += [] if dev_path or "dev" not in corpus.splits else corpus.load("dev")
             vocabulary = vocabulary or (source if corpus.vocabulary else None)
-        elif Path(source).exists():
+        elif Path(source).exists() or source.partition(":")[0] in CORPORA:
             train += read(source)
         else:
             raise ZooError(f"{source}: no such file, and no such corpus ({', '.join(CORPORA)})")
 
+    if needs == "labels":
+        train, dev = _labelled(train, label, ", ".join(sources)), dev and _labelled(dev, label, dev_path or "dev")
+        leaders = studies.duplicates(dev + train)[len(dev) :]
+        kept = [document for document, leader in zip(train, leaders, strict=True) if leader >= len(dev)]
+        tell(len(train) - len(kept), "training records left out, as dev has the same study")
+        return Data(kept or train, dev, Schema(()), None)
     if asked:
         both = list(queries.attach(train + dev, asked))
         train, dev = both[: len(train)], both[len(train) :]
@@ -73,6 +83,22 @@ def load(
         fold, folds = map(int, recipe.holdout.split("/"))
         train = [document for document in train if int(digest(document), 16) % folds != fold - 1]
     return Data(train, dev, schema, vocabulary_path(vocabulary) if vocabulary and needs == "concepts" else None)
+
+
+def _labelled(documents: list[Document], field: str | None, source: str) -> list[Document]:
+    """A record with no label is no negative example."""
+    with at(source):
+        labels = [studies.label_of(document) for document in studies.labelled_in(documents, field)]
+        if not (kinds := set(labels) - {None}):
+            raise ZooError(f"no record has a label in {field or ', '.join(studies.LABELS)}; --label names its column")
+        if len(kinds) == 1:
+            raise ZooError(f"every labelled record is {studies.DECISIONS[True in kinds]}d; both kinds are needed")
+    tell(labels.count(None), f"{source}: records left out, as they are not annotated with a label")
+    return [
+        replace(document, extra={studies.LABEL_FIELD: "included", "included": label})
+        for document, label in zip(documents, labels, strict=True)
+        if label is not None
+    ]
 
 
 def _has(document: Document, needs: str) -> bool:

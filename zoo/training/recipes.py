@@ -1,6 +1,6 @@
 """Every model's stages and presets, as data. A row names settings of `Recipe`, or of the model's own `Options`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Row = dict[str, Any]
@@ -38,7 +38,7 @@ class Recipe:
 class Model:
     about: str
     paper: str
-    needs: Literal["mentions", "concepts", "relations", "queries"]  # what its training documents must have
+    needs: Literal["mentions", "concepts", "relations", "queries", "labels"]  # what its training documents must have
     stages: dict[str, Row]  # the standard preset, in order
     paper_preset: Row  # empty if there is no paper: then that preset is the standard one
     paper_stages: dict[str, Row] = field(default_factory=dict)
@@ -97,6 +97,20 @@ _ONEPASS: Row = _ROBERTA | {
 }
 _SENTENCES = "sentence-transformers/all-MiniLM-L6-v2"
 _RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
+_SCREENER = Model(
+    "ranks studies by their sentences' mean probability",
+    "EQ-5D screening",
+    "labels",
+    {
+        "finetune": {"backbone": _SENTENCES, "epochs": 2, "batch_size": 32, "batch_tokens": 100_000, "window": 256}
+        | {"head_learning_rate": 0.1, "weight_decay": 0.0}
+    },
+    {"backbone": "dmis-lab/biobert-base-cased-v1.2", "epochs": 20, "warmup": 0.1, "batch_size": 2}
+    | {"frozen": False, "words": False, "pooling": "first"},
+    debug_preset={"epochs": 2, "batch_tokens": 2000, "head_learning_rate": 0.1, "tagger": "none", "repeats": 1},
+    corpus="eq5d",
+    debug_corpus="example-studies",
+)
 
 MODELS = {
     "tagger": Model("typed BIO tags; several vote", "TWIX, 5.2.1", "mentions", _TAGGING, _PAPER_TAGGING, _ONE_STAGE),
@@ -187,4 +201,6 @@ MODELS = {
         corpus="nlp-tdms",
         debug_corpus="example-papers",
     ),
+    "sentence-screener": _SCREENER,
+    "mil-screener": replace(_SCREENER, about="ranks studies by attention over their sentences"),
 }

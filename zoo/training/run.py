@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 
 from zoo import formats, tasks
-from zoo.corpora import CORPORA
+from zoo.corpora import CORPORA, located
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
 from zoo.formats import queries
@@ -49,6 +50,7 @@ class Request:
     encoding: str = "utf-8"
     skip_bad: bool = False
     queries: str | None = None
+    label: str | None = None
 
 
 @dataclass
@@ -115,16 +117,20 @@ def _plan(request: Request) -> list[Stage]:
 
     @cache
     def read(path: str) -> list[Document]:
-        return list(formats.read(path, request.format, encoding=request.encoding, skip_bad=request.skip_bad))
+        with tempfile.TemporaryDirectory() as scratch:
+            file = located(path, Path(scratch))
+            return list(formats.read(file, request.format, encoding=request.encoding, skip_bad=request.skip_bad))
 
     if request.queries is not None and model.needs != "queries":
         raise ZooError(f"{request.model} takes no --queries; resel does")
+    if request.label is not None and model.needs != "labels":
+        raise ZooError(f"{request.model} takes no --label; the screeners do")
     asked = queries.read(Path(request.queries), request.encoding) if request.queries is not None else None
     stages = []
     for stage in names:
         recipe, options = resolved[stage]
         recipe = replace(recipe, backbone=backbone["name"]) if backbone else recipe
-        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read, asked)
+        documents = data.load(sources, request.dev, request.vocabulary, recipe, model.needs, read, asked, request.label)
         vocabulary = documents.vocabulary and documents.vocabulary.is_file() and documents.vocabulary.read_bytes()
         identity = (request.model, stage, recipe, options, before, documents.train, documents.dev, vocabulary)
         before = hashlib.sha256(_LATER_FIELDS.sub("", ascii(identity)).encode()).hexdigest()[:16]
@@ -162,8 +168,9 @@ def _train(request: Request, stage: Stage, init: str | None) -> None:
     recipe, documents = stage.recipe, stage.data
     task, origin, whole = _build(tasks.TASKS[request.model], stage, init)
     recipe = recipe if whole else replace(recipe, average=0.0)  # a new head's first weights are noise
+    dev = f" and {len(documents.dev)} dev" * bool(documents.dev)
     log.info(
-        f"{task.name} {stage.name}: {len(documents.train)} training and {len(documents.dev)} dev documents, "
+        f"{task.name} {stage.name}: {len(documents.train)} training{dev} documents, "
         f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
         f"on {task.backbone.device} in {'bf16' if task.backbone.bf16 else 'fp32'}"
     )

@@ -87,6 +87,7 @@ def _optimizer(task: Task, recipe: Recipe) -> torch.optim.Optimizer:
     groups = defaultdict(list)
     for name, parameter in task.named_parameters():
         frozen = recipe.freeze_embeddings and name.endswith("encoder.words.weight")
+        frozen |= task.backbone.frozen and name.startswith("backbone.")
         parameter.requires_grad_(not (frozen or (recipe.rank and tasks.is_encoder_matrix(name, parameter))))
         if parameter.requires_grad:
             rate = recipe.learning_rate if ".encoder." in name else recipe.head_learning_rate
