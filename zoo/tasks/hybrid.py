@@ -85,7 +85,7 @@ class HybridTask(Task):
         abbreviations: bool = True
         composites: bool = True
         no_match: bool = True  # no concept under a score chosen on dev
-        alias_repeats: int = 3  # how often an epoch takes each training mention's text; it takes each concept once
+        alias_repeats: int = 4  # how often an epoch takes each training mention's text; it takes each concept once
 
     def __init__(self, backbone: Backbone, schema: Schema, options: Options):
         super().__init__(backbone, schema, options)
@@ -139,17 +139,19 @@ class HybridTask(Task):
         return [(texts[0], ids) for (_, ids), texts in sorted(found.items(), key=lambda item: -len(item[1]))]
 
     def _shelve(self, vocabularies: Sequence[tuple[str, Vocabulary]], aliases: Sequence[Alias]) -> None:
-        """Where a name is several concepts', the order is: training mentions, preferred names, then synonyms."""
+        """Where a name is several concepts', training's mentions and concepts lead, then preferred names."""
         self.shelves, self.stale, self.lists = [], True, {}
         for tie, whole in vocabularies:
             for label, concepts in ({tie: whole} if tie else whole.by_type()).items():
                 known = [(text, [*dict.fromkeys(map(concepts.resolved, ids))]) for text, ids in aliases]
                 known = [(text, ids) for text, ids in known if all(concept in concepts for concept in ids)]
                 self.lists |= {normalised(text): ids for text, ids in reversed(known)}  # "A and B" may be two concepts
+                used = {concept: None for _, ids in known for concept in ids}
                 entries = chain(
                     (Entry(ids[0], text, True) for text, ids in known if len(ids) == 1),
-                    (Entry(concept, name, False) for concept, names in concepts.items() for name in names[:1]),
-                    (Entry(concept, name, False) for concept, names in concepts.items() for name in names[1:]),
+                    (Entry(concept, name, False) for concept in used for name in concepts[concept]),
+                    (Entry(c, name, False) for c, names in concepts.items() if c not in used for name in names[:1]),
+                    (Entry(c, name, False) for c, names in concepts.items() if c not in used for name in names[1:]),
                 )
                 if (lexicon := Lexicon(entries)).names:
                     self.shelves.append(Shelf(label.casefold(), bool(tie), concepts, lexicon))
@@ -189,8 +191,8 @@ class HybridTask(Task):
         self.seen = linking.seen_names(self.resolved(material.train))
 
     def mine(self) -> Tensor:
-        """[anchors, some]: the numbers of the other concepts that are now nearest to each, or -1."""
-        self._refresh()
+        if self.synonyms.mentions:
+            self._refresh()
         return self.synonyms.rivals([shelf.lexicon for shelf in self.shelves], self._embed)
 
     def examples(self, rng: random.Random, mined: Tensor) -> list[Group]:

@@ -35,6 +35,8 @@ TAGGER = "tagger"  # the folder in which a checkpoint keeps its copy
 BUCKETS = 1 << 18  # words and pairs of words are hashed
 SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # of the encoder's logit, beside that of the words
 SHOWN = 3
+# In units of `penalty`. With a few hundred labels, attention that is free to move learns them by heart.
+PENALTIES = {"lexical": 1, "classifier.weight": 5, "v.weight": 1, "w": 2000}
 
 
 @dataclass
@@ -63,6 +65,7 @@ class SentenceTask(Task):
     method: ClassVar[Any] = sentence_screener
     Head: ClassVar[Any] = sentence_screener.SentenceScreener
     idf: Tensor
+    centre: Tensor
 
     @dataclass(frozen=True)
     class Options:
@@ -72,7 +75,7 @@ class SentenceTask(Task):
         words: bool = True  # a second classifier, on each sentence's TF-IDF
         pooling: Literal["mean", "first"] = "mean"
         penalty: float = 0.05  # on a frozen encoder's heads: times their squared weights, over twice the studies
-        draws: int = 2000  # a frozen encoder's epoch repeats the studies until it has so many
+        draws: int = 4000  # a frozen encoder's epoch repeats the studies until it has so many
         recall: float = 0.95  # what the threshold aims at
 
     def __init__(self, backbone: Backbone, schema: Schema, options: Options):
@@ -84,6 +87,7 @@ class SentenceTask(Task):
         buckets = BUCKETS * options.words
         self.lexical = nn.Parameter(torch.zeros(buckets, self.members))
         self.lexical_bias = nn.Parameter(torch.zeros(self.members))
+        self.register_buffer("centre", torch.zeros(backbone.size))  # of a frozen encoder's training sentences
         self.register_buffer("idf", torch.zeros(buckets))
         backbone.frozen = options.frozen
         self.tuned = {"encoder_share": 1.0, "min_score": 0.5}
@@ -124,7 +128,7 @@ class SentenceTask(Task):
     def _sentences(self, bags: Sequence[Bag]) -> tuple[list[Tensor], Tensor, Tensor]:
         """The logits [S, M] from the encoder, and perhaps from the words; the weights [S, M]; each one's study [S]."""
         study = torch.repeat_interleave(self.tensor([len(bag.ids) for bag in bags]))
-        logits, weights = self.head(self._vectors(bags), study)
+        logits, weights = self.head(self._vectors(bags) - self.centre, study)
         if not self.options.words:
             return [logits], weights, study
         each = [terms for bag in bags for terms in bag.terms]
@@ -150,6 +154,8 @@ class SentenceTask(Task):
             bag.included, bag.teaches = label, row
         for bag, document in zip(self.dev, material.dev, strict=True):
             bag.included, bag.teaches = bool(studies.label_of(document)), torch.zeros(self.members, dtype=torch.bool)
+        if self.options.frozen:
+            self.centre[:] = self._vectors(self.bags).mean(dim=0)
         if self.options.words:
             counts = torch.cat([torch.cat(bag.terms).unique() for bag in self.bags]).bincount(minlength=BUCKETS)
             self.idf[:] = (1 + ((1 + len(self.bags)) / (1 + counts)).log()) * (counts > 1)
@@ -172,7 +178,8 @@ class SentenceTask(Task):
         included = self.tensor([bag.included for bag in batch]).float()
         counts = torch.stack([bag.teaches * self.balance[bag.included] for bag in batch if bag.teaches is not None])
         loss = sum((self.method.losses(z, weights, study, included) * counts.to(z.device)).mean() for z in views)
-        squares = sum(weight.square().sum() for weight in (self.lexical, *self.head.parameters()) if weight.ndim > 1)
+        own = {"lexical": self.lexical, **dict(self.head.named_parameters())}
+        squares = sum(PENALTIES.get(name, 0) * weight.square().sum() for name, weight in own.items())
         return loss + self.options.frozen * self.options.penalty * squares / (2 * len(self.bags) * self.members)
 
     def _mixed(self, views: list[Tensor], share: float) -> Tensor:

@@ -1,4 +1,4 @@
-"""What self-alignment learns from: pairs of synonyms, each beside a pair of a concept that is easily taken for it."""
+"""What self-alignment learns from: pairs of synonyms, and the concepts that a mention is easily taken for."""
 
 import logging
 import random
@@ -16,12 +16,12 @@ from zoo.linking.vocabulary import Vocabulary
 from zoo.models.hybrid_linker import normalised
 from zoo.progress import progress
 
-RIVALS, SEARCHED = 4, 40  # other concepts that are kept for an anchor, and names that are searched for them
+RIVALS, SEARCHED = 4, 40  # other concepts that are kept for a mention, and names that are searched for them
 HELD_OUT = 1000
 
 
 class Synonyms:
-    """An anchor is a concept with several names, or a training mention's text."""
+    """Concepts go by their numbers. Only mentions get rivals: parting a whole vocabulary's neighbours does harm."""
 
     def __init__(self, concepts: Vocabulary, aliases: Sequence[tuple[str, tuple[str, ...]]]):
         self.numbers = {concept: number for number, concept in enumerate(concepts)}
@@ -30,39 +30,36 @@ class Synonyms:
         mentions = [(number, text) for number, text in dict.fromkeys(mentions) if text]
         for number, text in mentions:
             self.names[number] += [text] * (text not in self.names[number])
-        self.anchors = [(number, names[0], False) for number, names in enumerate(self.names) if len(names) > 1]
-        self.anchors += [(number, text, True) for number, text in mentions if len(self.names[number]) > 1]
-        if not self.anchors:
+        self.mentions = [(number, text) for number, text in mentions if len(self.names[number]) > 1]
+        if all(len(names) < 2 for names in self.names):
             raise ZooError("no concept has two names to learn from; zoo infer --vocabulary links without training")
 
     def rivals(self, lexicons: Sequence[Lexicon], embed: dense.Embed) -> Tensor:
+        """[mentions, RIVALS]: the other concepts that are nearest to each, or -1."""
         found = []
-        for first in progress("mining", None, "chunk", iterable=range(0, len(self.anchors), dense.CHUNK), delay=1):
-            anchors = self.anchors[first : first + dense.CHUNK]
-            y = embed([text for _, text, _ in anchors])
-            hits: list[list[tuple[float, int]]] = [[] for _ in anchors]
+        for first in progress("mining", None, "chunk", iterable=range(0, len(self.mentions), dense.CHUNK), delay=1):
+            mentions = self.mentions[first : first + dense.CHUNK]
+            y = embed([text for _, text in mentions])
+            hits: list[list[tuple[float, int]]] = [[] for _ in mentions]
             for lexicon in lexicons:
-                for near, scores, rows in zip(
-                    hits, *map(torch.tensor, lexicon.vectors.search(y, SEARCHED)), strict=True
-                ):
+                for near, scores, rows in zip(hits, *lexicon.vectors.search(y, SEARCHED), strict=True):
                     entries = [lexicon.entries[lexicon.names[row]] for row in rows.tolist() if row >= 0]
                     near += zip((-scores).tolist(), [self.numbers[each[0].concept] for each in entries], strict=False)
-            for (own, _, _), near in zip(anchors, hits, strict=True):
+            for (own, _), near in zip(mentions, hits, strict=True):
                 others = dict.fromkeys(number for _, number in sorted(near) if number != own and self.names[number])
                 found.append([*others, *[-1] * RIVALS][:RIVALS])
-        return torch.tensor(found)
+        return torch.tensor(found, dtype=torch.long).view(-1, RIVALS)
 
     def groups(self, rivals: Tensor, repeats: int, rng: random.Random) -> Iterator[list[tuple[int, str]]]:
-        """Each is four names with their concepts' numbers, or fewer."""
-        for (own, text, is_mention), near in zip(self.anchors, rivals.tolist(), strict=True):
-            for _ in range(repeats if is_mention else 1):
-                first = text if is_mention else rng.choice(self.names[own])
-                group = [(own, first), (own, rng.choice([name for name in self.names[own] if name != first]))]
-                if others := [number for number in near if number >= 0]:
-                    names = self.names[rival := rng.choice(others)]
-                    drawn = rng.sample(names, min(2, len(names)))
-                    group += [(rival, name) for name in drawn if name not in self.names[own]]
-                yield group
+        """Two names of each concept; and each mention, `repeats` times, with a synonym and a name of a rival."""
+        for own, names in enumerate(self.names):
+            if len(names) > 1:
+                yield [(own, name) for name in rng.sample(names, 2)]
+        for (own, text), near in [*zip(self.mentions, rivals.tolist(), strict=True)] * repeats:
+            wrong = [(rival, name) for rival in near if rival >= 0 for name in [rng.choice(self.names[rival])]]
+            wrong = [(rival, name) for rival, name in wrong if name not in self.names[own]]
+            synonym = rng.choice([name for name in self.names[own] if name != text])
+            yield [(own, text), (own, synonym), *rng.sample(wrong, min(len(wrong), 1))]
 
 
 def held_out(concepts: Vocabulary) -> tuple[Vocabulary, list[Document]]:

@@ -102,12 +102,13 @@ _SCREENER = Model(
     "EQ-5D screening",
     "labels",
     {
-        "finetune": {"backbone": _SENTENCES, "epochs": 2, "batch_size": 32, "batch_tokens": 100_000, "window": 256}
+        "finetune": {"backbone": _SENTENCES, "epochs": 2, "batch_size": 64, "batch_tokens": 100_000, "window": 256}
         | {"head_learning_rate": 0.1, "weight_decay": 0.0}
     },
     {"backbone": "dmis-lab/biobert-base-cased-v1.2", "epochs": 20, "warmup": 0.1, "batch_size": 2}
     | {"frozen": False, "words": False, "pooling": "first"},
-    debug_preset={"epochs": 2, "batch_tokens": 2000, "head_learning_rate": 0.1, "tagger": "none", "repeats": 1},
+    debug_preset={"epochs": 2, "batch_tokens": 2000, "head_learning_rate": 0.1, "tagger": "none", "repeats": 1}
+    | {"draws": 200},
     corpus="eq5d",
     debug_corpus="example-studies",
 )
@@ -184,7 +185,7 @@ MODELS = {
         "links to any vocabulary, by meaning and spelling",
         "VerbaNex AI, 2025; SapBERT",
         "concepts",
-        {"finetune": {"backbone": _SENTENCES, "epochs": 2, "batch_tokens": 2000, "window": 128}},
+        {"finetune": {"backbone": _SENTENCES, "epochs": 1, "batch_tokens": 2000, "learning_rate": 6e-5, "window": 128}},
         # The paper does not train: one step at the rate 0 leaves the grid search.
         {"backbone": "cambridgeltl/SapBERT-from-PubMedBERT-fulltext", "epochs": 1, "steps": 1, "learning_rate": 0.0}
         | {"pooling": "first", "window": 16}
