@@ -1,10 +1,13 @@
 import http.server
 import os
 import threading
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock, Timeout
 
 import zoo
 from zoo.cli import main
@@ -43,10 +46,13 @@ def cases():
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """A debug checkpoint of every model, by name."""
-    root = tmp_path_factory.mktemp("checkpoints")
-    for model in MODELS:
-        assert main(["train", "--model", model, "--preset", "debug", "--output", str(root / model)]) == 0
+    """A debug checkpoint of every model, by name. Parallel workers share the folder, and the work."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "checkpoints"
+    for timeout, model in product([0, -1], MODELS):  # first those that nobody is training, then wait for the rest
+        with suppress(Timeout), FileLock(root / f"{model}.lock", timeout):
+            if not (root / model / "config.json").exists():
+                assert main(["train", "--model", model, "--preset", "debug", "--output", str(root / model)]) == 0
     return {model: root / model for model in MODELS}
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import zoo
 from zoo import Mention, Query
-from zoo.corpora import CORPORA, GUTBRAINIE
+from zoo.corpora import CORPORA, GUTBRAINIE, bionne
 from zoo.corpora.corpus import Corpus, File
 
 TRAIN = b'{"1": {"metadata": {"title": "Gut"}, "entities": []}}'
@@ -111,3 +112,32 @@ def test_scirex_asks_for_each_element_that_the_paper_names(server, monkeypatch):
     (paper,) = replace(CORPORA["scirex"], splits={"train": file}).load("train")
     assert paper.queries == [Query(["NER", "CoNLL 2003", "F1", "?Method"], gold=["LSTM", "LSTMs"])]
     assert paper.mentions == [Mention(7, 12, "LSTMs", "Method")]
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "documents", "mentions"),
+    [
+        ("ncbi-disease", "test", 100, 960),
+        ("bionne", "test", 153, 10_314),
+        ("snpphena", "train", 355, 1163),
+        ("eq5d", "test", 100, 0),
+        ("cohen2006", "estrogens", 368, 0),
+    ],
+)
+def test_a_corpus_is_as_pinned(name, split, documents, mentions, data, run, monkeypatch):
+    monkeypatch.setenv("ZOO_DATA", str(data))
+    run("data", name)
+    run("convert", f"{name}:{split}", "--output", "out.jsonl")
+    found = [len(document.mentions or []) for document in zoo.read("out.jsonl")]
+    assert (len(found), sum(found)) == (documents, mentions)
+
+
+def test_bionne_is_gathered_from_its_many_files(server, monkeypatch):
+    table = b"document_id\tentity_type\tentity_text\tentity_span\n7_en\tDISO\tgut pain\t0-8\n7_en\tANATOMY\tgut\t0-3\n"
+    server.files = {"/t.tsv": table, "/train/texts/7_en.txt": b"gut pain."}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(bionne, "TEXTS", replace(bionne.TEXTS, sha256=hashlib.sha256(b"gut pain.").hexdigest()))
+    (document,) = replace(bionne.BIONNE, origin=server.url, splits={"train": File("bionne-r/t.tsv", "t.tsv")}).load(
+        "train"
+    )
+    assert (document.text, [mention.text for mention in document.mentions]) == ("gut pain.", ["gut pain", "gut"])

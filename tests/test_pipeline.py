@@ -108,7 +108,8 @@ def test_short_texts(load, cases):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_takes_nothing_and_odd_mentions(model, load):
     assert list(load(model).stream([])) == []
-    assert getattr(load(model)(""), "answers" if model == "resel" else "mentions") == []
+    empty = load(model)("")
+    assert (empty.answers if model == "resel" else empty.extra.get("sentences", empty.mentions)) == []
     text = " butyrate  colitis " + "mice " * 300
     spans = [(0, 1), (3, 5), (1, 18), (11, 18), (11, len(text)), (len(text) - 1, len(text))]
     mentions = [Mention(a, b, text[a:b], label) for (a, b), label in zip(spans, ["chemical", "DDF"] * 3, strict=True)]
@@ -116,7 +117,7 @@ def test_every_model_takes_nothing_and_odd_mentions(model, load):
     assert result.text == text and result.mentions is not None
 
 
-@pytest.mark.parametrize("model", ["tagger", "term-extractor", "onepass"])
+@pytest.mark.parametrize("model", ["tagger", "term-extractor", "onepass", "span-struct"])
 def test_spans_are_exact_slices_on_word_boundaries(model, load, cases):
     rng = random.Random(0)
     pieces = [*" \n\0\u200b\u00ad\u0301🦠-.", " ", " ", "butyrate", "colitis", "[SEP]", " mice", " anxiety "]

@@ -12,6 +12,8 @@ from test_graph import COLLECTION, stated
 import zoo
 from zoo import Answer, Document, Mention, Query, Relation
 from zoo.corpora import EXAMPLE_PAPERS
+from zoo.document import titled
+from zoo.studies import screened
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
@@ -144,3 +146,16 @@ def test_an_answer_is_shown_in_its_table(show):
     page.locator(".ranking button").last.press("Enter")
     expect(page.locator("#answers mark")).to_have_text("96")
     expect(page.locator("#answers")).to_contain_text("No answer.")
+
+
+def test_a_screening_has_its_ranking_and_recall_curve(show):
+    rows = [(0.2, "0"), (0.9, "1"), (0.5, "1"), (0.7, "0"), (0.6, "")]
+    documents = [
+        replace(titled(str(score), "<b>Gut</b>", "It works."), metadata={"included": label}) for score, label in rows
+    ]
+    page = show(screened(d, float(d.id), float(d.id) > 0.4, [{"start": 11, "end": 20}]) for d in documents)
+    expect(page.locator("#ranked article").first).to_contain_text("score 0.900includelabelled included")
+    expect(page.locator("#ranked h3")).to_have_text(["<b>Gut</b>"] * 5)
+    expect(page.locator("#recall .curve")).to_have_attribute("points", "50,230 157.5,120 265,120 372.5,10 480,10")
+    expect(page.locator("#recall")).to_be_visible()
+    expect(page.locator("#recall-note")).to_contain_text("the first 3 of 4 labelled records")

@@ -34,7 +34,7 @@ def weights(folder):
     return safetensors.torch.load_file(Path(folder) / "model.safetensors")
 
 
-@pytest.mark.parametrize("model", ["tagger", "term-extractor", "term-classifier", "atlop"])
+@pytest.mark.parametrize("model", ["tagger", "term-extractor", "term-classifier", "atlop", "span-struct"])
 def test_it_learns(model, trained):
     assert config(trained[model])["dev"]["f1"] > 0.65
 
@@ -65,11 +65,12 @@ def test_every_preset_resolves(model):
 
 @every_model
 def test_the_papers_settings_train_and_load(model, run):
-    small = ["epochs=1", "steps=2", *["group_size=8"] * (model == "atlop")]
+    small = ["epochs=1", "steps=2", *["group_size=8"] * (model == "atlop"), *["tagger=none"] * ("screener" in model)]
     corpus = MODELS[model].debug_corpus
     run("train", "--model", model, "--preset", "paper", "--backbone", "tiny", "--data", corpus, "--set", *small)
     result = zoo.Pipeline.load(f"checkpoints/{model}-paper")(CORPORA[corpus].load("dev")[0])
-    assert (result.answers or result.mentions) is not None and config(f"checkpoints/{model}-paper")["preset"] == "paper"
+    assert (result.answers or result.extra or result.mentions) is not None
+    assert config(f"checkpoints/{model}-paper")["preset"] == "paper"
 
 
 @every_model
@@ -217,7 +218,7 @@ def test_the_classifier_mines_only_documents_that_its_extractor_never_saw(traine
 @every_model
 def test_empty_unannotated_and_long_documents_train(model, run):
     corpus = CORPORA[MODELS[model].debug_corpus]
-    documents, dev = corpus.load("train")[:6], corpus.fetch(corpus.splits["dev"])
+    documents, dev = corpus.load("train")[: 18 if "screener" in model else 6], corpus.fetch(corpus.splits["dev"])
     lone = replace(documents[0], id="lone", mentions=(documents[0].mentions or [])[:1], relations=[], tables=[])
     long = replace(documents[1], id="long", text=documents[1].text + " Samples were stored cold." * 80)
     odd = [zoo.Document("e", "", [], [], []), zoo.Document("n", "Nothing.", [], [], []), zoo.Document("u", "Raw.")]

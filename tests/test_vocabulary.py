@@ -83,3 +83,19 @@ def test_a_faulty_vocabulary_is_refused_with_its_place(name, content, message):
 def test_real_vocabularies_have_their_counts(data):
     paths = ["formats/uo.obo", "formats/pato_subset.obo", "ncbi-disease/TERMINOLOGY.txt.gz"]
     assert [len(vocabulary.read(data / path)) for path in paths] == [378, 105, 11_915]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.obo", "[Term]\nid: MESH:D1\nname: colitis\nalt_id: OMIM:7\n"),
+        ("a.txt", "MESH:D1|OMIM:7||colitis"),
+        ("a.csv", "# DiseaseName,DiseaseID,AltDiseaseIDs\n#\ncolitis,MESH:D1,OMIM:7\n"),
+        ("a.json", '[{"id": "MESH:D1", "name": "colitis", "alt_ids": ["OMIM:7"]}]'),
+        ("a.json", '{"MESH:D1": {"name": "colitis", "alt_ids": ["OMIM:7"]}, "X": {"name": "x", "obsolete": true}}'),
+    ],
+)
+def test_other_ids_lead_to_the_concept(name, content):
+    concepts = read(name, content)
+    assert concepts == {"MESH:D1": ["colitis"]}
+    assert [*map(concepts.resolved, ["D1", "7", "OMIM:7", "D2"])] == ["MESH:D1"] * 3 + ["D2"]

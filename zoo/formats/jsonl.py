@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import IO, Any
 
-from zoo.document import Answer, Candidate, Cell, Document, Mention, Query, Relation, Segment, Table, check
+from zoo.document import Answer, Candidate, Cell, Document, Mention, Query, Relation, Segment, Table, check, titled
 from zoo.errors import ZooError, unknown
 from zoo.files import parse_json
 from zoo.formats.fields import expect, get, get_list
@@ -55,6 +55,11 @@ def _extra(record: dict[str, Any], kind: type) -> dict[str, Any]:
 
 
 def _document(record: dict[str, Any], row: int) -> Document:
+    parts = {key.lower(): key for key in record if key.lower() in ("title", "abstract")}
+    if "text" not in record and parts:  # a search result
+        whole = titled("", *(get(record, parts.get(name, name), str, "") for name in ("title", "abstract")))
+        record = {key: value for key, value in record.items() if key not in parts.values()}
+        record |= {"text": whole.text, "segments": _plain(whole.segments)}
     extra = _extra(record, Document)
     text = get(record, "text", str)
     identifier = row if record.get("id") is None else record["id"]
