@@ -132,7 +132,7 @@ def test_gutbrainie_relations_without_offsets_are_placed(caplog):
 BAD_FILES = [
     ("a.jsonl", '{"text": "a"}\n{"text": ', "a.jsonl: line 2: not valid JSON"),
     ("a.jsonl", '{"Text": "a"}', "'Text' must be spelled 'text'"),
-    ("a.jsonl", '{"abstract": "a"}', "'text' is missing"),
+    ("a.jsonl", '{"body": "a"}', "'text' is missing"),
     ("a.jsonl", '{"text": null}', "'text' must be a string, not null"),
     ("a.xml", "\n", "the file is empty"),
     ("a.jsonl", "[1]", "each line must be an object"),

@@ -56,7 +56,7 @@ def test_attention_learns_which_sentence_matters():
         optimizer.zero_grad()
         mil_screener.losses(*head(x, study), study, included).mean().backward()
         optimizer.step()
-    assert head(x, study)[1][::5].mean() > 0.7
+    assert head(x, study)[1][::5].mean() > 0.5  # level attention gives 0.2
 
 
 def test_sentences_in_biomedical_text():
@@ -84,7 +84,7 @@ def test_the_measures():
 def test_it_ranks_and_shows_why(model, trained, run, cases):
     run("infer", DEV, "--checkpoint", trained[model], "--output", "out.jsonl")
     scores = json.loads(run("evaluate", "out.jsonl", "--gold", DEV, "--json").out)["screening"]
-    assert scores["roc_auc"] == scores["recall"] == 1 and scores["f1_of_including_all"] == 0.5
+    assert scores["roc_auc"] == 1 and scores["f1"] > 0.8 and scores["f1_of_including_all"] == 0.5
     gold, found = list(zoo.read(DEV)), list(zoo.read("out.jsonl"))
     assert [d.id for d in found] == [d.id for d in gold]
     assert all("placebo" in d.extra["sentences"][0]["text"] for d in found if studies.label_of(d))

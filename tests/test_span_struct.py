@@ -221,7 +221,7 @@ def test_it_learns_nested_mentions_that_the_pipeline_can_use(run, trained, monke
     def found(*folders, text="We saw gut tissue damage on day 3.", **more):
         return [mention.text for mention in Pipeline.load(*folders, **more)(text).mentions]
 
-    assert found("out", "out", trained["hybrid-linker"], trained["atlop"]) == ["gut tissue damage", "gut"]
+    assert found("out", "out", trained["hybrid-linker"], trained["atlop"]) == ["gut", "gut tissue damage"]
     Path("flat.txt").write_text("* never nests in *")
     assert len(found("out", constraints="flat.txt")) == 1
     text = " ".join(document.text for document in documents[:12])

@@ -117,7 +117,8 @@ def _named(vocabulary: Name | Sequence[Name] | Mapping[str, Name] | None) -> lis
     if isinstance(vocabulary, Mapping):
         return [(label, os.fspath(name)) for label, name in vocabulary.items()]
     named = []
-    for name in map(os.fspath, [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or []):
+    for given in [vocabulary] if isinstance(vocabulary, str | os.PathLike) else vocabulary or []:
+        name = os.fspath(given)
         label, equals, rest = name.partition("=")
         named.append((label.strip(), rest) if equals and not Path(name).exists() else ("", name))
     return named

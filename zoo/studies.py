@@ -39,7 +39,7 @@ def fields(document: Document) -> dict[str, Any]:
 def label_of(document: Document) -> bool | None:
     """None if the record is not labelled."""
     own, named = fields(document), document.extra.get(LABEL_FIELD)
-    found = {}
+    found: dict[str, bool] = {}
     for name in [str(named)] if named else LABELS:
         value = re.sub(r"[.,]0+$", "", str(own.get(_key(name))).strip().lower())
         if value not in (*_YES, *_NO, *_BLANK):

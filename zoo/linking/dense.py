@@ -39,9 +39,9 @@ def build(names: Sequence[str], embed: Embed) -> faiss.Index:
 
 def save(index: faiss.Index, folder: Path) -> None:
     with (folder / FILE).open("wb") as file:
-        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
 
 
 def read(folder: Path) -> faiss.Index:
     with (folder / FILE).open("rb") as file:
-        return faiss.read_index(faiss.PyCallbackIOReader(file.read))
+        return faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore[attr-defined]

@@ -36,7 +36,7 @@ def observed(documents: Iterable[Sequence[tuple[int, int, int]]], types: int) ->
             counts.update((inner, outer) for stop, outer in reaching if end <= stop)
             cross |= any(end > stop for stop, _ in reaching)
             reaching.append((end, inner))
-    seen = torch.tensor([counts[pair] for pair in product(range(types), repeat=2)]).view(types, types)
+    seen = torch.tensor([counts[a, b] for a, b in product(range(types), repeat=2)]).view(types, types)
     return Constraints(torch.eye(types, dtype=torch.bool), seen > 0, seen + seen.T == 1, cross)
 
 

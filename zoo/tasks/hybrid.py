@@ -39,7 +39,7 @@ from zoo.weights.pretrained import reading
 
 VOCABULARY = "vocabulary.json"
 WEIGHTS = ("cosine", "jaccard", "levenshtein", "trigrams")
-# The default linker. Its weights and threshold were chosen on the training splits of NCBI Disease and GutBrainIE.
+# The default linker. Its weights and threshold are a judgement, not the result of a search.
 ENCODER, REVISION = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 UNTUNED = {"cosine": 0.7, "jaccard": 0.0, "levenshtein": 0.1, "trigrams": 0.2, "min_score": 0.6}
 PART = 0.8  # the least score of a composite mention's part
@@ -227,7 +227,7 @@ class HybridTask(Task):
         if similar:
             padded = nn.utils.rnn.pad_sequence(similar, True, -1), nn.utils.rnn.pad_sequence(right, True)
             weights = hybrid_linker.grid_search(*padded, weights)
-        self.tuned = {name: round(w, 2) for name, w in zip_longest(WEIGHTS, weights.tolist(), fillvalue=0.0)}
+        self.tuned = {name: round(w, 2) for name, w in zip(WEIGHTS, [*weights.tolist(), 0.0], strict=False)}
 
         results = {}
         for step in reversed(range(round(20 * UNTUNED["min_score"]) + 1)) if self.options.no_match else [0]:

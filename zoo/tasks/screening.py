@@ -230,5 +230,5 @@ class SentenceTask(Task):
 
 class MilTask(SentenceTask):
     name = "mil-screener"
-    method = mil_screener
-    Head = mil_screener.MILScreener
+    method: ClassVar[Any] = mil_screener
+    Head: ClassVar[Any] = mil_screener.MILScreener

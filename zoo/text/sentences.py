@@ -5,12 +5,13 @@ import regex
 from zoo.document import Document
 
 _SHORT = r"(?i:vs|al|e\.g|i\.e|cf|ca|approx|resp|incl|figs?|eq|refs?|vol|dr|prof|st|spp?|ssp|subsp|var|[ip]\.[cmopv])"
-_LETTERED = r"(?i:vitamins?|hepatitis|influenza|group|type|class|grade|stage|protein|kinase|factor|cyclosporine?|and)"
+_SPECIES = r"(?:Typhi|Paratyphi|Enteritidis|Infantis|Coli|Pylori|Diff|Aureus|Albicans|Elegans|Pneumoniae|\p{Lu}\.)"
 _OPENERS = r"(?:The|This|These|Those|There|Their|We|Our|It|In|An?|All|To|For|Of|However|Here|[A-Z ]{5,}:)"
 _BOUNDARY = regex.compile(
     rf"""
     (?<!\b{_SHORT}) (?!(?<=\b[Nn]os?|\bpp?)\.\s+\d)
-    (?: (?<!(?:^|[\s(.])\p{{Lu}}) | (?<=\b{_LETTERED}\ \p{{Lu}}) | (?=\.\s+{_OPENERS}(?!\w)) )  # no initial
+    (?!(?<=\b\p{{Lu}})\.\s+{_SPECIES})  # S. Typhimurium, but "vitamin D. Levels"
+    (?: (?<!\b\p{{Lu}}\.\ ?\p{{Lu}}) | (?=\.\s+{_OPENERS}(?!\w)) )  # the U.S. Army
     [.?!] ["”')\]]? \s+
     (?=[\p{{Lu}}<(\["“\d] | \p{{Ll}}{{1,3}}[\p{{Lu}}\d])  # also mRNA and p53
     | \n\s*\n\s*
