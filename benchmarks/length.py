@@ -5,17 +5,13 @@ python benchmarks/length.py 10000 30000 100000
 
 import argparse
 import re
-import resource
-import sys
 import time
 from itertools import cycle, islice
 
+from timing import peak
+
 import zoo
 from zoo.corpora import GUTBRAINIE
-
-
-def peak() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def main() -> None:

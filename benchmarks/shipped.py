@@ -72,7 +72,9 @@ def evidence(pairs: Pairs) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkpoint", nargs="*", help="default: the shipped model")
-    pipeline = zoo.Pipeline.load(*parser.parse_args().checkpoint, vocabulary="gutbrainie")
+    parser.add_argument("--precision", default="auto")
+    arguments = parser.parse_args()
+    pipeline = zoo.Pipeline.load(*arguments.checkpoint, vocabulary="gutbrainie", precision=arguments.precision)
     dev = GUTBRAINIE.load("dev")
     found = list(pipeline.stream(replace(d, mentions=None, relations=None, metadata={}) for d in dev))
     for protocol in ("gutbrainie", "exact"):

@@ -11,40 +11,26 @@ those that ours found. Where ours keeps only the backbone's first layers, so doe
 """
 
 import argparse
-import os
-import platform
-import resource
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
+from timing import hardware, median, peak, seconds
 from tqdm import tqdm
 
 import zoo
 from zoo.corpora import GUTBRAINIE
-from zoo.tasks.backbone import default_device, has_bf16
+from zoo.kernels import has_bf16
+from zoo.tasks.backbone import default_device
 from zoo.weights import checkpoint
 
 CANDIDATES, BATCH, PADDED = 10, 16, 512
 
 
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start
-
-
 def ours(pipeline: zoo.Pipeline, documents: list[zoo.Document]) -> float:
-    """The median of three runs."""
     with tempfile.TemporaryDirectory() as folder:
-        return sorted(seconds(lambda: zoo.write(pipeline.stream(documents), f"{folder}/a.jsonl")) for _ in range(3))[1]
+        return median(lambda: zoo.write(pipeline.stream(documents), f"{folder}/a.jsonl"))
 
 
 @torch.inference_mode()
@@ -84,17 +70,15 @@ def main() -> None:
     pipeline = zoo.Pipeline.load(*arguments.checkpoints)
     found = list(pipeline.stream(some))
     our_some, our_all = ours(pipeline, some), ours(pipeline, dev)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    memory = peak()
     backbone, layers = backbones.pop()
     theirs, passes, dtype = published(backbone, layers, found)
 
-    device = default_device()
-    hardware = torch.cuda.get_device_name() if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")
-    print(f"{hardware or platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__}, {backbone}")
+    print(f"{hardware()}, {backbone}")
     print(f"{len(some)} abstracts, {sum(len(d.mentions or []) for d in found)} mentions")
     print(f"published procedure: {theirs:.1f} s for {passes} passes in {dtype}")
-    print(f"ours: {our_some:.2f} s in {'bf16' if has_bf16(device) else 'fp32'}, {theirs / our_some:.0f} times as fast")
-    print(f"ours on all {len(dev)} dev abstracts: {len(dev) / our_all:.2f} a second, peak memory {peak:.2f} GB")
+    print(f"ours: {our_some:.2f} s, {theirs / our_some:.0f} times as fast")
+    print(f"ours on all {len(dev)} dev abstracts: {len(dev) / our_all:.2f} a second, peak memory {memory:.2f} GB")
 
 
 if __name__ == "__main__":

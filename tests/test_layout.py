@@ -15,7 +15,7 @@ from zoo.training.recipes import MODELS
 PACKAGE = Path(zoo.__file__).parent
 LAYERS = [  # a module imports from its own part, and from the layers before its own
     {"errors", "progress", "models"},
-    {"document", "files"},
+    {"document", "files", "kernels"},
     {"schema", "studies", "facts", "batching", "text"},
     {"evidence", "components"},
     {"graph"},

@@ -19,7 +19,7 @@ from zoo.facts import facts
 from zoo.formats import table
 from zoo.metrics.scores import micro
 from zoo.models import onepass, tagger
-from zoo.tasks import backbone, calibration
+from zoo.tasks import calibration
 from zoo.tasks.pairs import mention_feature_sizes, mention_pairs
 from zoo.tasks.spans import chosen_mentions
 from zoo.tasks.swapping import Swapper, borrowed
@@ -27,9 +27,8 @@ from zoo.weights import tiny
 
 
 @pytest.fixture
-def pipeline(trained, monkeypatch):
-    monkeypatch.setattr(backbone, "has_bf16", lambda device: False)
-    return Pipeline.load(trained["onepass"])
+def pipeline(trained):
+    return Pipeline.load(trained["onepass"], precision="fp32")
 
 
 def valid_sequences(logits):

@@ -9,12 +9,11 @@ import pytest
 import torch
 
 import zoo
-from zoo import Candidate, Document, Mention, Pipeline, ZooError, tasks
+from zoo import Candidate, Document, Mention, Pipeline, ZooError, kernels, tasks
 from zoo.corpora import EXAMPLES
 from zoo.document import check
 from zoo.facts import facts
 from zoo.metrics.scores import micro
-from zoo.tasks import backbone
 from zoo.text.words import word_spans
 from zoo.training.recipes import MODELS
 
@@ -25,7 +24,7 @@ DEV = EXAMPLES.folder / "dev.jsonl"
 @pytest.fixture(autouse=True)
 def fp32(monkeypatch):
     """So that results compare equal on any machine."""
-    monkeypatch.setattr(backbone, "has_bf16", lambda device: False)
+    monkeypatch.setattr(kernels, "has_bf16", lambda device: False)
 
 
 @pytest.fixture
@@ -42,11 +41,11 @@ def raw(documents):
     return [replace(document, mentions=None, relations=None) for document in documents]
 
 
-@pytest.mark.parametrize("bf16", [False, True])
-def test_the_chain_from_raw_text_to_linked_relations(bf16, trained, run, dev, monkeypatch):
-    monkeypatch.setattr(backbone, "has_bf16", lambda device: bf16)
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "int8"])
+def test_the_chain_from_raw_text_to_linked_relations(precision, trained, run, dev):
     zoo.write(raw(dev), "raw.json")
-    run("infer", "raw.json", "--output", "out.jsonl", *(f"--checkpoint={trained[model]}" for model in CHAIN))
+    checkpoints = [f"--checkpoint={trained[model]}" for model in CHAIN]
+    run("infer", "raw.json", "--output", "out.jsonl", "--precision", precision, *checkpoints)
     scores = json.loads(run("evaluate", "out.jsonl", "--gold", DEV, "--json").out)
     assert [scores[task]["micro"]["f1"] > 0.5 for task in ("ner", "nerd", "mre", "cre")] == [True] * 4
     legal = tasks.load(trained["atlop"]).schema.triples

@@ -1,5 +1,6 @@
 """Checkpoints in a row: Documents in, Documents out."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,8 @@ from zoo import tasks
 from zoo.batching import document_batches
 from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document, check
-from zoo.errors import ZooError, at
+from zoo.errors import ZooError, at, unknown
+from zoo.kernels import has_int8
 from zoo.linking.vocabulary import Vocabulary
 from zoo.linking.vocabulary import read as read_vocabulary
 from zoo.tasks import tagging
@@ -24,6 +26,8 @@ from zoo.tasks.task import Task
 from zoo.weights import checkpoint
 
 Name = str | os.PathLike[str]
+PRECISIONS, KERNELS = ("auto", "fp32", "bf16", "int8"), ("fused", "reference")
+log = logging.getLogger(__name__)
 
 
 class Pipeline:
@@ -41,14 +45,21 @@ class Pipeline:
         min_score: float = 0.0,
         min_link_score: float | None = None,
         constraints: Name | None = None,
+        precision: str = "auto",
+        kernels: str = "fused",
     ) -> "Pipeline":
         """The checkpoints run in the order given; with none, the shipped model does.
 
         `vocabulary` replaces a linker's own, or else adds the default linker. It is a file or a corpus name, a list of
         them, or one for each label. The checkpoint "none" only links. Relations that score under `min_score` are left
         out, and a mention whose best concept scores under `min_link_score` gets none. `constraints` is a file of
-        rules for span-struct.
+        rules for span-struct. `precision` is auto, fp32, bf16 or int8, and `kernels` is fused or reference.
         """
+        for what, value, values in (("precision", precision, PRECISIONS), ("kernels", kernels, KERNELS)):
+            if value not in values:
+                raise unknown(what, value, values)
+        if precision == "int8" and not has_int8(torch.device("cpu")):
+            log.warning("this CPU has no AVX-512 VNNI instructions, so int8 is very slow; use --precision auto")
         for least in (min_score, min_link_score or 0):
             if not 0 <= least <= 1:
                 raise ZooError(f"the least score must be from 0 to 1, not {least}")
@@ -60,11 +71,11 @@ class Pipeline:
                 if not named or len(checkpoints) > 1:
                     raise ZooError("--checkpoint none only links: give it a --vocabulary, and no other checkpoint")
                 continue
-            task = tasks.load_frozen(folder)
+            task = tasks.load_frozen(folder, precision, kernels)
             before = stages[-1][0] if stages else None
             if isinstance(task, RerankerTask):
                 if not isinstance(before, RetrieverTask):
-                    stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER)])
+                    stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER, precision, kernels)])
                 wanted = max(before.options.candidates, task.options.candidates)
                 before.options = replace(before.options, candidates=wanted)
             if task.ballot and before and before.ballot:
@@ -74,7 +85,7 @@ class Pipeline:
             else:
                 stages.append([task])
         if named and not any(isinstance(stage[0], RetrieverTask | HybridTask) for stage in stages):
-            stages.append([HybridTask.untrained().place(frozen=True)])
+            stages.append([HybridTask.untrained().place(precision, True, kernels)])
         if min_link_score is not None and not any(isinstance(stage[0], HybridTask) for stage in stages):
             raise ZooError("--min-link-score is for the hybrid linker: give a --vocabulary, or its checkpoint")
         for task, *_ in stages:

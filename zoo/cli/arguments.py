@@ -42,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
         "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="such as epochs=3 or seed=1"
     )
     train.add_argument("--queries", metavar="FILE", help="for resel: a table of your documents' queries and answers")
+    _add_speed(train, ["auto", "fp32", "bf16"], None)
     _add_reading(train)
 
     infer = add("infer", "Find entities and relations in texts, with the shipped model or your own.")
@@ -69,6 +70,7 @@ def parser() -> argparse.ArgumentParser:
     infer.add_argument("--constraints", metavar="FILE", help="for span-struct: what may nest in what")
     infer.add_argument("--query", action="append", default=[], metavar='"A; B; C"', help="for resel; may be repeated")
     infer.add_argument("--queries", metavar="FILE", help="for resel: a query a line, or a table of them")
+    _add_speed(infer, ["auto", "fp32", "bf16", "int8"], "auto")
     _add_formats(infer)
 
     evaluate = add("evaluate", "Score predictions against gold annotations.")
@@ -88,6 +90,13 @@ def parser() -> argparse.ArgumentParser:
 
     add("models", "List the models, their papers and their stages.")
     return top
+
+
+def _add_speed(command: argparse.ArgumentParser, precisions: list[str], default: str | None) -> None:
+    command.add_argument("--precision", choices=precisions, default=default, help="auto is the fastest on this device")
+    command.add_argument(
+        "--kernels", choices=["fused", "reference"], default="fused", help="reference: plain torch operations only"
+    )
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:

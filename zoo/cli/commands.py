@@ -47,10 +47,8 @@ def infer(arguments: Namespace) -> None:
 
         from zoo.pipeline import Pipeline, answers_queries
 
-        choices = {
-            name: getattr(arguments, name) for name in ("vocabulary", "min_score", "min_link_score", "constraints")
-        }
-        pipeline = Pipeline.load(*arguments.checkpoint, **choices)
+        choices = "vocabulary", "min_score", "min_link_score", "constraints", "precision", "kernels"
+        pipeline = Pipeline.load(*arguments.checkpoint, **{name: getattr(arguments, name) for name in choices})
         if asked and not answers_queries(pipeline):
             raise ZooError("a query needs a resel checkpoint: train one with zoo train --model resel")
         _write(pipeline.stream(queries.attach(documents, asked) if asked else documents), arguments)

@@ -121,6 +121,6 @@ def load(path: str | os.PathLike[str], keep_rank: int = 0) -> Task:
     return task.eval()
 
 
-def load_frozen(path: str | os.PathLike[str]) -> Task:
+def load_frozen(path: str | os.PathLike[str], precision: str = "auto", kernels: str = "fused") -> Task:
     """A checkpoint's model, ready to predict."""
-    return load(path).place(frozen=True)
+    return load(path).place(precision, True, kernels)

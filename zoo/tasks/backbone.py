@@ -15,20 +15,13 @@ from zoo.text.windows import Window, windows
 from zoo.text.words import Tokenizer
 
 TOKEN_BUDGET = 2048  # tokens in one call to the encoder
+INT8_BUDGET, CUDA_BUDGET = 1024, 16_384  # int8's fp32 outputs must stay in the cache; a GPU needs many to fill it
 BUCKET = 32  # each new matrix shape costs a kernel and its memory, so a call's tokens are rounded up to this
 Step = Callable[[Tensor], Tensor]
 
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 is in the hardware. Emulated, it is slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
 @dataclass
@@ -48,7 +41,8 @@ class Backbone(nn.Module):
         self.window = min(window, encoder.config.max_positions) - 2  # text tokens, between [CLS] and [SEP]
         if self.window < 14:
             raise ZooError(f"a window of {self.window + 2} tokens is too short; the least is 16")
-        self.bf16 = False
+        self.precision = "fp32"  # of the matrices
+        self.bf16 = False  # whether attention is in bf16
         self.frozen = False  # whether training leaves all of it as it is
         self.on_hub = False  # whether all but its low-rank updates and vectors are a hub model's, at a known revision
         self.markers: nn.Parameter | None = None
@@ -81,7 +75,10 @@ class Backbone(nn.Module):
         """
         states: dict[int, Tensor] = {}
         by_length = sorted(range(len(passes)), key=lambda index: len(passes[index].ids))
-        batches = list(fill(by_length, lambda index: len(passes[index].ids), TOKEN_BUDGET))
+        budget = (
+            INT8_BUDGET if self.precision == "int8" else CUDA_BUDGET if self.device.type == "cuda" else TOKEN_BUDGET
+        )
+        batches = list(fill(by_length, lambda index: len(passes[index].ids), budget))
         for indices in progress("reading", None, "batch", iterable=batches) if len(batches) > 25 else batches:
             batch = [passes[index] for index in indices]
             if filler := -sum(len(one.ids) for one in batch) % BUCKET:

@@ -162,7 +162,7 @@ class HybridTask(Task):
         """Each with the label that it is tied to, or "". The mentions of the `linked` documents are names too."""
         aliases = dict.fromkeys([*self.aliases, *self.aliases_in(linked)]) if self.options.aliases else {}
         self._shelve(vocabularies, list(aliases))
-        encoder = [REVISION, self.options.pooling, self.backbone.window, self.backbone.bf16]
+        encoder = [REVISION, self.options.pooling, self.backbone.window, self.backbone.precision]
         for name in (checkpoint.WEIGHTS, checkpoint.TOKENIZER, checkpoint.CONFIG) if self.folder else ():
             with Path(self.folder or "", name).open("rb") as file:
                 encoder.append(hashlib.file_digest(file, "sha256").hexdigest())

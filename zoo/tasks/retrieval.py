@@ -240,7 +240,7 @@ class RetrieverTask(Task):
             return
         with (self.folder / checkpoint.WEIGHTS).open("rb") as weights:
             key = hashlib.file_digest(weights, "sha256")
-        key.update(ascii((rows, self.options, self.backbone.bf16)).encode())
+        key.update(ascii((rows, self.options, self.backbone.precision)).encode())
         folder = cache_folder() / "indexes" / key.hexdigest()[:32]
         if (folder / ENTRIES).exists():  # the last file to be written
             self.restore(folder)

@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from zoo.batching import document_batches
 from zoo.document import Document, Mention
 from zoo.errors import ZooError
+from zoo.kernels import fastest, fuse, has_bf16, shrink
 from zoo.metrics.scores import Scores
 from zoo.progress import progress
 from zoo.schema import Schema
-from zoo.tasks.backbone import Backbone, default_device, has_bf16
+from zoo.tasks.backbone import Backbone, default_device
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -87,17 +88,19 @@ class Task(nn.Module):
         """Where in its checkpoint the `helpers` are."""
         return []
 
-    def place(self, precision: str = "auto", frozen: bool = False) -> "Task":
-        """Move to the best device. Heads always run in fp32. A `frozen` model keeps its matrices in bf16 only."""
-        device = default_device()
+    def place(self, precision: str = "auto", frozen: bool = False, kernels: str = "fused") -> "Task":
+        """Move to the best device. Heads always run in fp32. A `frozen` model keeps no fp32 copy of its matrices."""
+        device = torch.device("cpu") if precision == "int8" else default_device()
         self.to(device).train(not frozen)
         for backbone in [module for module in self.modules() if isinstance(module, Backbone)]:
-            backbone.bf16 = precision == "bf16" or (precision == "auto" and has_bf16(device))
-            for module in backbone.modules():
-                if frozen and backbone.bf16 and isinstance(module, nn.Linear):
-                    module.bfloat16()
+            backbone.precision = fastest(backbone.encoder, device, frozen) if precision == "auto" else precision
+            backbone.bf16 = backbone.precision == "bf16" or (backbone.precision == "int8" and has_bf16(device))
+            if frozen:
+                shrink(backbone.encoder, backbone.precision)
+        if kernels == "fused":
+            fuse(self, device, self.backbone.bf16)
         for helper in self.helpers:
-            helper.place(precision, frozen=True)
+            helper.place(precision, True, kernels)
         return self
 
     def tensor(self, values: Any) -> Tensor:

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,8 @@ class Request:
     skip_bad: bool = False
     queries: str | None = None
     label: str | None = None
+    precision: str | None = None
+    kernels: str = "fused"
 
 
 @dataclass
@@ -96,7 +98,8 @@ def _plan(request: Request) -> list[Stage]:
     name = "-".join(filter(None, [request.model, request.stage, request.preset.replace("standard", "")]))
     output = Path(request.output or Path("checkpoints") / name)
     assignments = [f"{setting}={output / setting}" for setting in model.helpers]
-    assignments += [f"backbone={request.backbone}"] * bool(request.backbone) + list(request.set)
+    assignments += [f"{flag}={value}" for flag in ("backbone", "precision") if (value := getattr(request, flag))]
+    assignments += request.set
 
     kind, other_data = tasks.TASKS[request.model], sources != [model.corpus]
     resolved = {
@@ -167,17 +170,19 @@ def _is_done(stage: Stage) -> bool:
 def _train(request: Request, stage: Stage, init: str | None) -> None:
     recipe, documents = stage.recipe, stage.data
     task, origin, whole = _build(tasks.TASKS[request.model], stage, init)
+    task.place(recipe.precision, kernels=request.kernels)
     recipe = recipe if whole else replace(recipe, average=0.0)  # a new head's first weights are noise
     dev = f" and {len(documents.dev)} dev" * bool(documents.dev)
     log.info(
         f"{task.name} {stage.name}: {len(documents.train)} training{dev} documents, "
         f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
-        f"on {task.backbone.device} in {'bf16' if task.backbone.bf16 else 'fp32'}"
+        f"on {task.backbone.device} in {task.backbone.precision}"
     )
     stage.folder.mkdir(parents=True, exist_ok=True)
     task.trained_on |= {digest(document) for document in documents.train}
+    load = partial(tasks.load_frozen, precision=recipe.precision, kernels=request.kernels)
     with torch.no_grad():
-        task.eval().prepare(Material(documents.train, documents.dev, documents.vocabulary, tasks.load_frozen))
+        task.eval().prepare(Material(documents.train, documents.dev, documents.vocabulary, load))
     fit(task, recipe, documents.dev, stage.folder, stage.about | {"backbone": origin})
 
 
@@ -196,7 +201,7 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
         if recipe.rank:
             low_rank.add_updates(encoder, recipe.rank)
             backbone.on_hub = origin["revision"] is not None
-        return kind(backbone, schema, stage.options).place(recipe.precision), origin, False
+        return kind(backbone, schema, stage.options), origin, False
 
     earlier = tasks.load(init, keep_rank=recipe.rank)
     config = replace(
@@ -220,4 +225,4 @@ def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict
     else:
         log.info(f"{init}: taking its encoder only, as its head is for another model, other labels or other settings")
     task.trained_on = earlier.trained_on
-    return task.place(recipe.precision), checkpoint.read_config(checkpoint.located(init))["backbone"], whole
+    return task, checkpoint.read_config(checkpoint.located(init))["backbone"], whole

@@ -1,0 +1,36 @@
+"""What the speed benchmarks share."""
+
+import os
+import platform
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def median(work: Callable[[], Any], runs: int = 3) -> float:
+    """Seconds, after one run to warm up."""
+    return sorted([seconds(work) for _ in range(runs + 1)][1:])[runs // 2]
+
+
+def peak() -> float:
+    """The most memory that the process has held, in GB."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def hardware() -> str:
+    name = torch.cuda.get_device_name() if torch.cuda.is_available() else torch.cpu.get_capabilities().get("cpu_name")
+    return (
+        f"{name or platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} cores, torch {torch.__version__}"
+    )
