@@ -2,9 +2,9 @@
 
     python benchmarks/atlop_step.py
 
-The original's way is written here from the paper: `transformers` with eager attention and padded batches of four, a loop
-over entities, a pairs x heads x tokens product and a stored outer product. Both sides get the same marked tokens, the
-same legal pairs, the same loss and optimiser, frozen word embeddings and no attention dropout.
+The original's way is written here from the paper: `transformers` with eager attention and padded batches of four, a
+loop over entities, a pairs x heads x tokens product and a stored outer product. Both sides get the same marked tokens,
+legal pairs, loss and optimiser, frozen word embeddings and no attention dropout.
 """
 
 import random

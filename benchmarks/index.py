@@ -1,18 +1,20 @@
-"""The dense index at two million names: time, recall against exact search, and memory.
+"""The hybrid linker's search at two million names: time, recall against exact search, and memory.
 
     python benchmarks/index.py
 
-The vectors are made up, with the size of the default encoder's: 2,000 topics, a concept around its topic, and four names
-around their concept. A mention is one more name of a concept.
+The vectors are made up, with the size of the default encoder's: 2,000 topics, a concept around its topic, and four
+names around their concept. A mention is one more name of a concept. A name is three made-up words and its number.
 """
 
 import argparse
+import random
 from collections.abc import Sequence
 
 import numpy as np
 from timing import hardware, peak, seconds
 
-from zoo.linking import dense
+from zoo.linking.index import Entry
+from zoo.linking.lexicon import Lexicon
 from zoo.progress import progress
 
 SIZE, TOPICS, QUERIES = 384, 2000, 500
@@ -31,21 +33,28 @@ def vectors(numbers: np.ndarray, concepts: np.ndarray) -> np.ndarray:
 
 
 def embed(names: Sequence[str]) -> np.ndarray:
-    numbers = np.array(names, dtype=int)
+    numbers = np.array([name.rpartition(" ")[2] for name in names], dtype=int)
     return vectors(numbers, numbers // 4)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--names", type=int, default=2_000_000)
-    names = [str(number) for number in range(parser.parse_args().names)]
-    built = []
-    print(f"{hardware()}; built in {seconds(lambda: built.append(dense.build(names, embed))):.0f} s")
+    rng, syllables = random.Random(0), [a + b for a in "bcdglmnprstv" for b in "aeiou"]
+    words = ["".join(rng.choices(syllables, k=rng.randint(2, 4))) for _ in range(50_000)]
+    lexicon = Lexicon(
+        Entry(f"C{number // 4}", f"{' '.join(rng.choices(words, k=3))} {number}", False)
+        for number in range(parser.parse_args().names)
+    )
+    names, texts = lexicon.names, [" ".join(rng.choices(words, k=3)) for _ in range(QUERIES)]
+    print(f"{hardware()}; built in {seconds(lambda: lexicon.index(embed)):.0f} s")
     queries = vectors(len(names) + np.arange(QUERIES), np.random.default_rng(1).integers(len(names) // 4, size=QUERIES))
-    spent = seconds(lambda: [built[0].search(query[None], 50) for query in queries])
-    print(f"{1000 * spent / QUERIES:.2f} ms a mention, one at a time; peak {peak():.2f} GB")
+    spent = seconds(lambda: [lexicon.search([t], y[None], 50, True) for t, y in zip(texts, queries, strict=True)])
+    print(
+        f"{1000 * spent / QUERIES:.2f} ms a mention, by vectors and trigrams, with similarities; peak {peak():.2f} GB"
+    )
 
-    found, scores, exact = built[0].search(queries, 50)[1], np.zeros((QUERIES, 0)), np.zeros((QUERIES, 0), int)
+    found, scores, exact = lexicon.vectors.search(queries, 50)[1], np.zeros((QUERIES, 0)), np.zeros((QUERIES, 0), int)
     for first in progress("exact search", None, "chunk", iterable=range(0, len(names), 20_000)):
         new = queries @ embed(names[first : first + 20_000]).T
         best = np.argpartition(-new, 50)[:, :50]
