@@ -15,7 +15,7 @@ from zoo.training.recipes import MODELS
 PACKAGE = Path(zoo.__file__).parent
 LAYERS = [  # a module imports from its own part, and from the layers before its own
     {"errors", "progress", "models"},
-    {"document", "files", "kernels"},
+    {"document", "files", "kernels", "ranks"},
     {"schema", "studies", "facts", "batching", "text"},
     {"evidence", "components"},
     {"graph"},
@@ -24,7 +24,7 @@ LAYERS = [  # a module imports from its own part, and from the layers before its
     {"corpora", "linking"},
     {"metrics"},
     {"tasks"},
-    {"pipeline", "training"},
+    {"pipeline", "training", "export"},
     {"cli"},
 ]
 MODEL_FILES = sorted(set(PACKAGE.glob("models/*.py")) - {PACKAGE / "models/__init__.py"})

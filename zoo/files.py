@@ -1,6 +1,7 @@
 """Reading text, and writing so that a file is either whole or absent."""
 
 import gzip
+import hashlib
 import io
 import json
 import os
@@ -59,6 +60,11 @@ def lines(path: Path) -> Iterator[str]:
         yield from file
 
 
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def repeated_key(key: str) -> ZooError:
     """A JSON parser would keep the last and say nothing."""
     return ZooError(f"the key {key!r} occurs twice in one JSON object")
@@ -109,12 +115,16 @@ def partial(path: Path) -> Path:
     return path.with_name(path.name + ".partial")
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[IO[str]]:
-    """Write text to `PATH.partial`, which becomes `PATH` once whole. After a failure, what was written stays there."""
+def make_room(path: Path) -> None:
     if path.is_dir():
         raise ZooError(f"{path}: is a folder; give a file name")
     path.parent.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[str]]:
+    """Write text to `PATH.partial`, which becomes `PATH` once whole. After a failure, what was written stays there."""
+    make_room(path)
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         # A lone surrogate is written as its \u escape, which JSON reads back.

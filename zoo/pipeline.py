@@ -1,5 +1,6 @@
 """Checkpoints in a row: Documents in, Documents out."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from zoo import tasks
+from zoo import files, tasks
 from zoo.batching import document_batches
 from zoo.corpora import CORPORA, vocabulary_path
 from zoo.document import Document, check
@@ -75,7 +76,7 @@ class Pipeline:
             before = stages[-1][0] if stages else None
             if isinstance(task, RerankerTask):
                 if not isinstance(before, RetrieverTask):
-                    stages.append([before := tasks.load_frozen(Path(folder) / RETRIEVER, precision, kernels)])
+                    stages.append([before := tasks.load_frozen(Path(task.folder or "", RETRIEVER), precision, kernels)])
                 wanted = max(before.options.candidates, task.options.candidates)
                 before.options = replace(before.options, candidates=wanted)
             if task.ballot and before and before.ballot:
@@ -112,15 +113,34 @@ class Pipeline:
         if isinstance(documents, str | Document):
             documents = [documents]
         for batch in document_batches(_documents(documents)):
-            with torch.inference_mode():
-                for stage in self._stages:
-                    versions = [task.predict(batch) for task in stage]
-                    batch = versions[0] if len(stage) == 1 else [tagging.vote(v) for v in zip(*versions, strict=True)]
-            yield from map(self._filtered, batch) if self._min_score else batch
+            yield from predicted(self, batch)
 
-    def _filtered(self, document: Document) -> Document:
-        kept = document.relations and [r for r in document.relations if r.score is None or r.score >= self._min_score]
-        return replace(document, relations=kept)
+
+def predicted(pipeline: Pipeline, batch: list[Document]) -> list[Document]:
+    with torch.inference_mode():
+        for stage in pipeline._stages:
+            versions = [task.predict(batch) for task in stage]
+            batch = versions[0] if len(stage) == 1 else [tagging.vote(v) for v in zip(*versions, strict=True)]
+    return [_filtered(document, pipeline._min_score) for document in batch] if pipeline._min_score else batch
+
+
+def _filtered(document: Document, least: float) -> Document:
+    kept = document.relations and [r for r in document.relations if r.score is None or r.score >= least]
+    return replace(document, relations=kept)
+
+
+def fingerprint(pipeline: Pipeline, vocabulary: Sequence[Name] | None) -> dict[str, str]:
+    """What its results depend on, by the names that a user knows. Files count by their content."""
+    models = [task for stage in pipeline._stages for task in stage]
+    rules = [[*map(torch.Tensor.tolist, t.rules[:3]), t.rules.cross] for t in models if isinstance(t, SpanStructTask)]
+    parts = {
+        "model": [task.folder and checkpoint.digests(task.folder) for task in models],
+        "vocabulary": [(label, files.digest(vocabulary_path(name))) for label, name in _named(vocabulary)],
+        "least score": [pipeline._min_score, *(task.tuned for task in models)],
+        "set of constraints": rules,
+        "precision": [task.backbone.precision for task in models],
+    }
+    return {name: hashlib.sha256(ascii(part).encode()).hexdigest()[:16] for name, part in parts.items()}
 
 
 def _named(vocabulary: Name | Sequence[Name] | Mapping[str, Name] | None) -> list[tuple[str, str]]:

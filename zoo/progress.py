@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+shown = True  # false in all but one of torchrun's processes
+
 
 class _Lines(tqdm):
     def __init__(self, **settings: Any):
@@ -23,4 +25,4 @@ class _Lines(tqdm):
 
 def progress(what: str, total: float | None, unit: str, **more: Any) -> tqdm:
     kind = tqdm if sys.stderr.isatty() else _Lines
-    return kind(desc=what, total=total, unit=unit, leave=False, **more)
+    return kind(desc=what, total=total, unit=unit, leave=False, **(more if shown else more | {"disable": True}))

@@ -52,7 +52,7 @@ def parser() -> argparse.ArgumentParser:
         "--checkpoint",
         action="append",
         default=[],
-        metavar="DIR",
+        metavar="DIR|HUB_NAME",
         help="one for each stage, in order; shipped (the default); or none, to only link the input's mentions",
     )
     infer.add_argument(
@@ -70,6 +70,7 @@ def parser() -> argparse.ArgumentParser:
     infer.add_argument("--constraints", metavar="FILE", help="for span-struct: what may nest in what")
     infer.add_argument("--query", action="append", default=[], metavar='"A; B; C"', help="for resel; may be repeated")
     infer.add_argument("--queries", metavar="FILE", help="for resel: a query a line, or a table of them")
+    infer.add_argument("--resume", action="store_true", help="go on from a JSONL --output that was cut short")
     _add_speed(infer, ["auto", "fp32", "bf16", "int8"], "auto")
     _add_formats(infer)
 
@@ -84,6 +85,10 @@ def parser() -> argparse.ArgumentParser:
     convert = add("convert", "Write documents in another format.")
     convert.add_argument("paths", nargs="+", metavar="PATH", help=_PATHS)
     _add_formats(convert)
+
+    export = add("export", "Write a checkpoint's encoder, or a whole tagger, as a folder that transformers loads.")
+    export.add_argument("checkpoint", metavar="CHECKPOINT", help="a folder, a hub name, or shipped")
+    export.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
 
     data = add("data", "List the corpora, or download and check one.")
     data.add_argument("corpus", nargs="?", metavar="CORPUS")

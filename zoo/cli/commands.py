@@ -2,19 +2,25 @@
 
 import json
 import logging
+import os
 import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import fields
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from zoo import formats, studies
+from zoo.batching import document_batches
 from zoo.cli import scores
 from zoo.corpora import CORPORA, located
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
-from zoo.formats import queries, table
+from zoo.formats import queries, resuming, table
+from zoo.formats.writing import output_format
 from zoo.progress import progress
 from zoo.training.recipes import MODELS
 
@@ -22,36 +28,71 @@ log = logging.getLogger(__name__)
 
 
 def train(arguments: Namespace) -> None:
+    from zoo import ranks
     from zoo.training import run
 
-    try:
-        run.train(run.Request(**{field.name: getattr(arguments, field.name) for field in fields(run.Request)}))
-    except KeyboardInterrupt:
-        log.info("the same command resumes this run")
-        raise
+    with ranks.joined(), ranks.one_voice():
+        try:
+            run.train(run.Request(**{field.name: getattr(arguments, field.name) for field in fields(run.Request)}))
+        except KeyboardInterrupt:
+            log.info("the same command resumes this run")
+            raise
 
 
 def infer(arguments: Namespace) -> None:
+    """Under torchrun, the first process reads and writes, and all predict."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        first = "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
+        documents = _inputs(arguments, Path(scratch)) if first else []  # a mistake shows before torch loads
+
+        from zoo import pipeline, ranks
+
+        stack.enter_context(ranks.joined())
+        choices = "vocabulary", "min_score", "min_link_score", "constraints", "precision", "kernels"
+        settings = {name: getattr(arguments, name) for name in choices}
+        loaded = ranks.in_turn(partial(pipeline.Pipeline.load, *arguments.checkpoint, **settings))
+        predict = partial(pipeline.predicted, loaded)
+        if ranks.rank():
+            ranks.serve(predict)
+            return
+        with ranks.served(predict) as mapped:
+            if (arguments.query or arguments.queries) and not pipeline.answers_queries(loaded):
+                raise ZooError("a query needs a resel checkpoint: train one with zoo train --model resel")
+            if _resumable(arguments):
+                origin = pipeline.fingerprint(loaded, arguments.vocabulary)
+                done = resuming.write(documents, mapped, Path(arguments.output), origin, arguments.resume)
+                _wrote(arguments, done)
+            else:
+                _write(chain.from_iterable(mapped(document_batches(documents))), arguments)
+
+
+def _resumable(arguments: Namespace) -> bool:
+    return arguments.output not in (None, "-") and output_format(arguments.output, arguments.to) == "jsonl"
+
+
+def _inputs(arguments: Namespace, scratch: Path) -> Iterable[Document]:
     if arguments.text is not None and arguments.paths:
         raise ZooError("give files or --text, not both")
     if arguments.text is None and not arguments.paths:
         if sys.stdin.isatty():
             raise ZooError("nothing to read: give files, - for standard input, or --text")
         arguments.paths = ["-"]
+    if arguments.resume and not _resumable(arguments):
+        raise ZooError("--resume needs a JSONL file as --output; zoo convert makes any other format from that")
     asked = queries.read(Path(arguments.queries), arguments.encoding) if arguments.queries is not None else {}
     if arguments.query:
         asked[""] = [*map(queries.parse, arguments.query), *asked.get("", [])]
-    with tempfile.TemporaryDirectory() as scratch:
-        documents = _read(arguments, Path(scratch)) if arguments.paths else [Document("1", arguments.text)]
-        _spare([Path(arguments.queries)] if arguments.queries else [], arguments)  # before the models load
+    documents = _read(arguments, scratch) if arguments.paths else [Document("1", arguments.text)]
+    _spare([Path(arguments.queries)] if arguments.queries else [], arguments)
+    if not arguments.resume and _resumable(arguments) and resuming.journal(Path(arguments.output)).exists():
+        log.warning(f"{arguments.output}: starting again, though --resume would go on from the earlier run")
+    return queries.attach(documents, asked) if asked else documents
 
-        from zoo.pipeline import Pipeline, answers_queries
 
-        choices = "vocabulary", "min_score", "min_link_score", "constraints", "precision", "kernels"
-        pipeline = Pipeline.load(*arguments.checkpoint, **{name: getattr(arguments, name) for name in choices})
-        if asked and not answers_queries(pipeline):
-            raise ZooError("a query needs a resel checkpoint: train one with zoo train --model resel")
-        _write(pipeline.stream(queries.attach(documents, asked) if asked else documents), arguments)
+def export(arguments: Namespace) -> None:
+    from zoo.export import write
+
+    log.info(f"{arguments.output}: load it with {write(arguments.checkpoint, Path(arguments.output))}.from_pretrained")
 
 
 def convert(arguments: Namespace) -> None:
@@ -83,6 +124,10 @@ def _write(documents: Iterable[Document], arguments: Namespace) -> None:
                 bar.update()
 
     formats.write(counted(), arguments.output, arguments.to, team=arguments.team, run=arguments.run)
+    _wrote(arguments, count)
+
+
+def _wrote(arguments: Namespace, count: int) -> None:
     if arguments.output:
         log.info(f"{arguments.output}: {count} document{'s' * (count != 1)}")
 

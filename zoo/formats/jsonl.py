@@ -12,18 +12,24 @@ from zoo.files import parse_json
 from zoo.formats.fields import expect, get, get_list
 from zoo.formats.source import Source
 
+VERSION = "zoo_format_version"  # a line without this key is of version 1
+
 
 def read(source: Source) -> Iterator[Document]:
-    filled = ((number, line) for number, line in source.lines() if line.strip())
-    for row, (number, line) in enumerate(filled, 1):
+    filled = ((number, text) for number, text in source.lines() if text.strip())
+    for row, (number, text) in enumerate(filled, 1):
         with source.record(f"line {number}"):
-            yield check(_document(expect(parse_json(line), dict, "each line"), row))
+            yield check(_document(expect(parse_json(text), dict, "each line"), row))
 
 
 def write(documents: Iterable[Document], file: IO[str]) -> None:
     for document in documents:
-        file.write(dumps(_plain(document)) + "\n")
+        file.write(line(document))
         file.flush()
+
+
+def line(document: Document) -> str:
+    return dumps(_plain(document)) + "\n"
 
 
 def dumps(value: Any) -> str:
@@ -55,6 +61,8 @@ def _extra(record: dict[str, Any], kind: type) -> dict[str, Any]:
 
 
 def _document(record: dict[str, Any], row: int) -> Document:
+    if record.get(VERSION, 1) != 1:
+        raise ZooError(f"has format version {record[VERSION]}; this zoo reads 1: upgrade")
     parts = {key.lower(): key for key in record if key.lower() in ("title", "abstract")}
     if "text" not in record and parts:  # a search result
         whole = titled("", *(get(record, parts.get(name, name), str, "") for name in ("title", "abstract")))

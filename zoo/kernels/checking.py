@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 def results(operation: Operation, arguments: Sequence[Any], gradients: bool = True) -> list[Tensor]:
     """The output; and the gradient of a fixed mixture of it, for each argument that is a tensor of floats."""
-    with torch.inference_mode(False), torch.set_grad_enabled(gradients):
+    unhooked = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)  # from activation checkpointing
+    with torch.inference_mode(False), torch.set_grad_enabled(gradients), unhooked:
         copies = [a.detach().clone() if isinstance(a, Tensor) else a for a in arguments]
         leaves = [a.requires_grad_() for a in copies if isinstance(a, Tensor) and a.is_floating_point()]
         out = operation(*copies)

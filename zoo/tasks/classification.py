@@ -129,6 +129,9 @@ class ClassifierTask(Task):
             offset += one.tokens
         return self.head(torch.cat(states), torch.cat(rows))
 
+    def terms(self, batch: list[Marked]) -> int:
+        return sum(len(one.numbers) for one in batch)
+
     def loss(self, batch: list[Marked]) -> Tensor:
         return term_classifier.loss(self._logits(batch), self.tensor([c for one in batch for c in one.numbers]))
 

@@ -1,6 +1,5 @@
 """`hybrid-linker`: each mention's concepts, from any vocabulary, or none."""
 
-import hashlib
 import json
 import logging
 import random
@@ -163,9 +162,7 @@ class HybridTask(Task):
         aliases = dict.fromkeys([*self.aliases, *self.aliases_in(linked)]) if self.options.aliases else {}
         self._shelve(vocabularies, list(aliases))
         encoder = [REVISION, self.options.pooling, self.backbone.window, self.backbone.precision]
-        for name in (checkpoint.WEIGHTS, checkpoint.TOKENIZER, checkpoint.CONFIG) if self.folder else ():
-            with Path(self.folder or "", name).open("rb") as file:
-                encoder.append(hashlib.file_digest(file, "sha256").hexdigest())
+        encoder += checkpoint.digests(self.folder) if self.folder else []
         for shelf in self.shelves:
             shelf.lexicon.index_once(self._embed, ascii(encoder))
         self.stale = False
@@ -200,10 +197,13 @@ class HybridTask(Task):
         tokens = iter(self._tokens([name for group in groups for _, name in group]))
         return [Group([(concept, next(tokens)) for concept, _ in group]) for group in groups]
 
+    def terms(self, batch: list[Group]) -> int:
+        return sum(len(group.names) for group in batch)
+
     def loss(self, batch: list[Group]) -> Tensor:
         self.stale = True
         concepts, tokens = zip(*(name for group in batch for name in group.names), strict=True)
-        return hybrid_linker.loss(self._vectors(tokens), self.tensor(concepts))
+        return hybrid_linker.loss(self.gather(self._vectors(tokens)), self.gather(self.tensor(concepts)))
 
     def resolved(self, documents: list[Document]) -> list[Document]:
         """With the vocabulary's own ids."""

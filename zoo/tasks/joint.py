@@ -183,6 +183,9 @@ class OnePassTask(Task):
             examples.append(Annotated(document, words, annotator))
         return examples
 
+    def terms(self, batch: list[Annotated]) -> int:
+        return sum(len(example.words) for example in batch)
+
     def loss(self, batch: list[Annotated]) -> Tensor:
         """The tags' loss, and half each of ATLOP's on pairs of mentions and on pairs of names; per word."""
         logits, tags, losses = [], [], []

@@ -141,10 +141,13 @@ class SpanStructTask(Task):
     def examples(self, rng: random.Random, mined: Tensor) -> list[Labelled]:
         return self.labelled
 
+    def terms(self, batch: list[Labelled]) -> int:
+        return sum(len(example.words) for example in batch)
+
     def loss(self, batch: list[Labelled]) -> Tensor:
         """Per word."""
         states = self.backbone.read([example.words.ids for example in batch])
-        total, vectors, labels = 0 * states[0].sum(), [], []
+        total, vectors, labels = 0 * states[0].sum(), [states[0].new_zeros(0, self.head.size)], [self.tensor([])]
         for example, tokens in zip(batch, states, strict=True):
             for offset, spans in self._passages(tokens, example.words, example.segments):
                 first, stop = spans.edges.T
@@ -152,10 +155,11 @@ class SpanStructTask(Task):
                 total = total + span_struct.loss(spans, gold)
                 vectors.append(spans.vectors)
                 labels.append(gold[spans.kept])
-        if vectors:
-            centre, margin = span_struct.coherence_losses(torch.cat(vectors), torch.cat(labels))
-            total = total + self.options.centroid * centre + self.options.margin * margin
-        return total / max(sum(len(example.words) for example in batch), 1)
+        types, words = torch.cat(labels), self.terms(batch)
+        mentions = self.gather(torch.cat(vectors)[types > 0]), self.gather(types[types > 0])
+        centre, margin = span_struct.coherence_losses(*mentions)
+        coherence = self.options.centroid * centre + self.options.margin * margin
+        return total / max(words, 1) + coherence / self.gather(self.tensor([words])).sum().clamp(min=1)
 
     # Prediction
 

@@ -160,6 +160,9 @@ class AtlopTask(Task):
             logits.append(scores.masked_fill(torch.nn.functional.pad(illegal, (1, 0)), -torch.inf))
         return logits
 
+    def terms(self, batch: list[Passage]) -> int:
+        return sum(len(passage.pairs) for passage in batch)
+
     def loss(self, batch: list[Passage]) -> Tensor:
         positive = torch.cat([passage.positive for passage in batch if passage.positive is not None])
         return atlop.loss(torch.cat(self._logits(batch)), positive.to(self.backbone.device))

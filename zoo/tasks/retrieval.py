@@ -194,7 +194,11 @@ class RetrieverTask(Task):
             y_e, y_c = self._embed(self.backbone, mentions), self._embed(self.second, concepts)
         else:
             y_e, y_c = self._embed(self.backbone, mentions + concepts).split([len(mentions), len(concepts)])
-        return dual_encoder.loss(self.head(y_e, y_c), self.tensor(self.concept_ids[columns]))
+        y_c, ids = (  # all processes' gold texts first, and then their other negatives
+            torch.cat([self.gather(rows[: len(batch)]), self.gather(rows[len(batch) :])])
+            for rows in (y_c, self.tensor(self.concept_ids[columns]))
+        )
+        return dual_encoder.loss(self.head(self.gather(y_e), y_c), ids)
 
     def retrieve(self, documents: list[Document], k: int, hide_own: bool = False) -> list[Document]:
         """`hide_own` leaves out the alias that a training mention itself gave, unless its concept has no other text."""

@@ -132,6 +132,9 @@ class TaggerTask(Task):
         states = self.backbone.read([words.ids for words in texts])
         return self.head(torch.cat([h[self.tensor(w.tokens[:-1]) + 1] for h, w in zip(states, texts, strict=True)]))
 
+    def terms(self, batch: list[Tagged]) -> int:
+        return sum(len(example.words) for example in batch)
+
     def loss(self, batch: list[Tagged]) -> Tensor:
         tags = self.tensor(torch.cat([example.tags for example in batch]))
         return self._loss(self._logits([example.words for example in batch]), tags)

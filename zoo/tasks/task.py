@@ -54,6 +54,7 @@ class Task(nn.Module):
         self.trained_on: set[str] = set()  # the digests of the texts that training has shown
         self.folder: Path | None = None  # where it was loaded from
         self.helpers: list[Task] = []  # other models that it runs. In a list, their weights are not its own.
+        self.gather: Callable[[Tensor], Tensor] = lambda rows: rows  # in a loss: all processes' rows, joined
 
     def prepare(self, material: Material) -> None:
         """Tokenise the training documents, and say what of them the model cannot learn."""
@@ -68,6 +69,10 @@ class Task(nn.Module):
 
     def loss(self, batch: list[Any]) -> Tensor:
         raise NotImplementedError
+
+    def terms(self, batch: list[Any]) -> int:
+        """How many things the batch's loss is the mean over. The parts of a step are weighed by it."""
+        return len(batch)
 
     def validate(self, dev: list[Document]) -> Scores:
         """Tune the thresholds on dev, and score it. The first score decides which epoch is best."""

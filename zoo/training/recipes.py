@@ -32,6 +32,8 @@ class Recipe:
     rank: int = 0  # of low-rank updates to the encoder's matrices, which then stay as they are; 0: train the matrices
     layers: int = 0  # at most so many of the backbone's layers are kept, from the first; 0: all
     average: float = 0.0  # the share of the checkpoint that a stage starts from in the weights that it scores and saves
+    accumulate: int = 1  # batches in a step
+    checkpointing: bool = False  # work the encoder's activations out again in the backward pass, to save memory
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from zoo import formats, tasks
+from zoo import formats, ranks, tasks
 from zoo.corpora import CORPORA, located
 from zoo.document import Document
 from zoo.errors import ZooError, unknown
@@ -29,7 +29,8 @@ from zoo.weights import checkpoint, pretrained, tiny
 
 log = logging.getLogger(__name__)
 # At these defaults, fields that the first release lacked stay out of a run's digest, so that its runs still resume.
-_LATER_FIELDS = re.compile(r", rank=0, layers=0, average=0.0|, hedged=None")
+# Checkpointing changes no result, so it may be turned on for a run that has begun.
+_LATER_FIELDS = re.compile(r", rank=0, layers=0, average=0.0|, hedged=None|, accumulate=1\b|, checkpointing=\w+")
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,9 @@ class Stage:
 
 def train(request: Request) -> Path:
     """Train, resume, or find the work done. Returns the checkpoint's folder."""
-    stages = _plan(request)
-    todo = [not _is_done(stage) for stage in stages]  # any folder in the way is found before the first step
+    stages = ranks.in_turn(partial(_plan, request))
+    # Any folder in the way is found before the first step.
+    todo = ranks.once(lambda: [not _is_done(stage) for stage in stages])
     for setting, helper in MODELS[request.model].helpers.items():
         folder = stages[-1].folder / setting
         if todo[-1] and not any(assignment.startswith(f"{setting}=") for assignment in request.set):
@@ -78,7 +80,9 @@ def train(request: Request) -> Path:
     init = request.init
     for stage, pending in zip(stages, todo, strict=True):
         if pending and todo[-1]:
-            _train(request, stage, init)
+            task, recipe, about = ranks.in_turn(partial(_prepared, request, stage, init))
+            fit(task, recipe, stage.data.dev, stage.folder, about)
+            del task
         init = str(stage.folder)
     log.info(f"the checkpoint is {'' if todo[-1] else 'already '}in {stages[-1].folder}")
     return stages[-1].folder
@@ -167,7 +171,7 @@ def _is_done(stage: Stage) -> bool:
     return config.get("run") == run
 
 
-def _train(request: Request, stage: Stage, init: str | None) -> None:
+def _prepared(request: Request, stage: Stage, init: str | None) -> tuple[Task, Recipe, dict[str, Any]]:
     recipe, documents = stage.recipe, stage.data
     task, origin, whole = _build(tasks.TASKS[request.model], stage, init)
     task.place(recipe.precision, kernels=request.kernels)
@@ -177,13 +181,15 @@ def _train(request: Request, stage: Stage, init: str | None) -> None:
         f"{task.name} {stage.name}: {len(documents.train)} training{dev} documents, "
         f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
         f"on {task.backbone.device} in {task.backbone.precision}"
+        + f", in {ranks.count()} processes"
+        * (ranks.count() > 1)
     )
     stage.folder.mkdir(parents=True, exist_ok=True)
     task.trained_on |= {digest(document) for document in documents.train}
     load = partial(tasks.load_frozen, precision=recipe.precision, kernels=request.kernels)
     with torch.no_grad():
         task.eval().prepare(Material(documents.train, documents.dev, documents.vocabulary, load))
-    fit(task, recipe, documents.dev, stage.folder, stage.about | {"backbone": origin})
+    return task, recipe, stage.about | {"backbone": origin}
 
 
 def _build(kind: type[Task], stage: Stage, init: str | None) -> tuple[Task, dict[str, Any], bool]:

@@ -27,6 +27,8 @@ def resolve(row: Row, assignments: Sequence[str], options: type) -> tuple[Recipe
     for key in ("warmup", "dropout", "attention_dropout", "average"):
         if getattr(recipe, key) >= 1:
             raise ZooError(f"{key} must be less than 1")
+    if not recipe.accumulate:
+        raise ZooError("accumulate must be 1 or more")
     fold = re.fullmatch(r"(\d+)/(\d+)", recipe.holdout)
     if recipe.holdout and not (fold and 1 <= int(fold[1]) <= int(fold[2]) > 1):
         raise ZooError(f"holdout must be a fold and a number of folds, such as 1/5, not {recipe.holdout!r}")

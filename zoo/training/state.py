@@ -23,6 +23,7 @@ class State:
     step: int = 0  # how many of this epoch's batches are done
     steps: int = 1  # and how many it has
     best: float | None = None
+    logged: int = 0  # bytes of the curves
     mined: Tensor = field(default_factory=lambda: torch.zeros(0))
 
     @property
@@ -36,7 +37,7 @@ class State:
             if parameter.requires_grad:
                 tensors[f"weight/{name}"] = parameter
                 tensors |= {f"{key}/{name}": value for key, value in optimizer.state.get(parameter, {}).items()}
-        place = {"run": self.run, "epoch": self.epoch, "step": self.step, "steps": self.steps, "best": self.best}
+        place = {key: value for key, value in vars(self).items() if key != "mined"}
         write_files(folder, {FILE: serialise(tensors, {"state": json.dumps(place)})})
 
     @classmethod

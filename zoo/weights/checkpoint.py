@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,18 @@ from torch import Tensor
 from zoo import files
 from zoo.errors import ZooError
 from zoo.text.words import Tokenizer
+from zoo.weights import hub
 from zoo.weights.pretrained import reading
 
 WHOLE, ADAPTER = 1, 2  # the format versions. An adapter lacks the encoder's matrices, which its backbone has.
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+_EXTRAS = "trained_on.txt", "index.faiss", "concepts.json", "vocabulary.json"
+# All that a checkpoint may hold besides those three: its model's own files, and a helper's checkpoint.
+OPTIONAL = (
+    *_EXTRAS,
+    *(f"{sub}/{name}" for sub in ("retriever", "tagger") for name in (CONFIG, WEIGHTS, TOKENIZER, *_EXTRAS)),
+)
+_HUB_NAME = re.compile(r"(?!checkpoints/)((\w[\w.-]*)/[\w.-]+)(?:@(.+))?")
 
 
 def shipped() -> Path:
@@ -25,8 +34,24 @@ def shipped() -> Path:
 
 
 def located(name: str | os.PathLike[str]) -> Path:
-    """The folder that a path or the word `shipped` stands for."""
-    return shipped() if name == "shipped" and not Path(name).is_dir() else Path(name)
+    """The folder that a path, the word `shipped` or the hub's OWNER/NAME[@REVISION] stands for.
+
+    A mistyped path is not sent to the hub: OWNER must not be a folder here.
+    """
+    if not isinstance(name, str) or Path(name).exists():
+        return Path(name)
+    if (found := _HUB_NAME.fullmatch(name)) and not Path(found[2]).exists():
+        return hub.download(found[1], found[3], "checkpoint", _optional)[0]
+    return shipped() if name == "shipped" else Path(name)
+
+
+def _optional(folder: Path) -> tuple[str, ...]:
+    read_config(folder)  # another kind of model is refused before its weights are fetched
+    return OPTIONAL
+
+
+def digests(folder: Path) -> list[str]:
+    return [files.digest(folder / name) for name in (WEIGHTS, TOKENIZER, CONFIG)]
 
 
 def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:

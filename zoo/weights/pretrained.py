@@ -19,6 +19,13 @@ from zoo.text.words import Tokenizer
 from zoo.weights import hub
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "electra")
+THEIR_SIZES = {
+    "vocab_size": "vocab_size",
+    "hidden_size": "hidden_size",
+    "layers": "num_hidden_layers",
+    "heads": "num_attention_heads",
+    "intermediate_size": "intermediate_size",
+}
 _THEIR_NAMES = {
     "words": ["embeddings.word_embeddings"],
     "positions": ["embeddings.position_embeddings"],
@@ -98,11 +105,7 @@ def _config(theirs: dict[str, Any], dropout: float, attention_dropout: float) ->
         raise unknown("position embedding", positions, ["absolute"])
     offset = theirs.get("pad_token_id", 1) + 1 if "roberta" in family else 0
     return EncoderConfig(
-        vocab_size=theirs["vocab_size"],
-        hidden_size=theirs["hidden_size"],
-        layers=theirs["num_hidden_layers"],
-        heads=theirs["num_attention_heads"],
-        intermediate_size=theirs["intermediate_size"],
+        **{name: theirs[key] for name, key in THEIR_SIZES.items()},
         embedding_size=theirs.get("embedding_size", theirs["hidden_size"]),
         max_positions=theirs["max_position_embeddings"] - offset,
         position_offset=offset,
@@ -114,6 +117,13 @@ def _config(theirs: dict[str, Any], dropout: float, attention_dropout: float) ->
     )
 
 
+def their_names(key: str) -> list[str]:
+    """The weights that one of ours is, or is joined from."""
+    *layer, module, kind = key.split(".")
+    prefix = f"encoder.layer.{layer[1]}." if layer else ""
+    return [f"{prefix}{name}.{kind}" for name in _THEIR_NAMES[module]]
+
+
 def _renamed(theirs: dict[str, Tensor], ours: dict[str, Tensor]) -> dict[str, Tensor]:
     theirs = {
         re.sub(r"^(bert|roberta|electra)\.", "", key).replace(".gamma", ".weight").replace(".beta", ".bias"): value
@@ -121,9 +131,7 @@ def _renamed(theirs: dict[str, Tensor], ours: dict[str, Tensor]) -> dict[str, Te
     }
     result = {}
     for key, expected in ours.items():
-        *layer, module, kind = key.split(".")
-        prefix = f"encoder.layer.{layer[1]}." if layer else ""
-        names = [f"{prefix}{name}.{kind}" for name in _THEIR_NAMES[module]]
+        names = their_names(key)
         if missing := [name for name in names if name not in theirs]:
             raise ZooError(f"the weight {missing[0]} is missing")
         result[key] = torch.cat([theirs[name] for name in names]) if len(names) > 1 else theirs[names[0]]
