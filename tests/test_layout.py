@@ -1,4 +1,4 @@
-"""Imports point one way, and a model file works when copied alone."""
+"""Imports point one way, and a model file needs nothing of ours."""
 
 import ast
 import subprocess
