@@ -96,7 +96,7 @@ def server():
             self.send_header("ETag", f'"{abs(hash(content)):x}"')
             self.send_header("X-Repo-Commit", "c" * 40)
             if content is None and site.error_codes:
-                known = any(path.startswith(self.path.rpartition("/")[0]) for path in site.files)
+                known = any(path.startswith(self.path.partition("/resolve/")[0]) for path in site.files)
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.end_headers()
             return content or b""
