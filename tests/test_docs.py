@@ -38,7 +38,8 @@ def stand_ins(cases):
     zoo.write([replace(paper, queries=None) for paper in papers], "papers/a.jsonl")
     rows = [",".join([paper.id, *query.elements, *query.gold]) for paper in papers for query in paper.queries]
     Path("tuples.csv").write_text("\n".join(["document,a,b,c,answer", *rows]))
-    Path("paper.nxml").write_text("<article><body><p>ROUGE-1 on Gigaword was 36.3.</p></body></article>")
+    body = "<body><p>ROUGE-1 on Gigaword was 36.3.</p></body>"
+    Path("paper.nxml").write_text(f"<article><front><article-meta/></front>{body}</article>")
     Path("rules.txt").write_text("mentions never cross\n")
     Path("taxa.tsv").write_text("id\tname\nT:1\tAkkermansia\n")
     Path("examples").mkdir()
@@ -66,8 +67,8 @@ def test_the_commands_run(page, trained, cases, run, monkeypatch):
         for flag, word in zip(argv, argv[1:], strict=False):
             if flag in ("--checkpoint", "--init", "export") or "=checkpoints/" in word:
                 for folder in map(Path, re.findall(r"checkpoints/[\w/-]+", word)):
-                    if not folder.exists():  # trained on another page
-                        shutil.copytree(trained[folder.parts[1]], folder)
+                    if not folder.exists():  # trained on another page, or into a debug folder
+                        shutil.copytree(trained[folder.parts[1].removesuffix("-pretrain")], folder)
         run(*argv)
 
 
