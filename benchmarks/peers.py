@@ -12,11 +12,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import torch
 import transformers
-from timing import hardware, median, seconds
+from timing import hardware, in_rounds, median
 from torch import Tensor, nn
 
 import zoo
@@ -28,7 +27,9 @@ from zoo.tasks.task import Task
 from zoo.weights import checkpoint, pretrained
 
 BERT, DEVICE = "google-bert/bert-base-uncased", default_device()
-FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16} if has_bf16(DEVICE) else {"fp32": torch.float32}
+TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}
+FLOAT = "bf16" if has_bf16(DEVICE) else "fp32"  # the faster one here
+OURS = [FLOAT, *["int8"] * has_int8(DEVICE)]
 Runtime = Callable[[Tensor, Tensor], Tensor]  # ids and mask [N, L] -> [N, L, D]
 
 
@@ -43,9 +44,9 @@ class Plain(nn.Module):
 
 
 def in_transformers(name: str, **settings: object) -> Iterator[tuple[str, Runtime]]:
-    for precision, attention in product(FLOATS, ["sdpa", "eager"]):
-        model = Plain(name, dtype=FLOATS[precision], attn_implementation=attention, **settings)
-        yield f"transformers {precision} {attention}", model.to(DEVICE)
+    for attention in ("sdpa", "eager"):
+        model = Plain(name, dtype=TYPES[FLOAT], attn_implementation=attention, **settings)
+        yield f"transformers {FLOAT} {attention}", model.to(DEVICE)
 
 
 def in_runtimes(folder: str, samples: list[list[int]]) -> Iterator[tuple[str, Runtime]]:
@@ -71,7 +72,7 @@ def in_runtimes(folder: str, samples: list[list[int]]) -> Iterator[tuple[str, Ru
         session = onnxruntime.InferenceSession(f"{folder}/{precision}.onnx", providers=["CPUExecutionProvider"])
         yield f"ONNX Runtime {precision}", partial(through, partial(session.run, None))
     model = openvino.Core().read_model(f"{folder}/sdpa.onnx")
-    yield f"OpenVINO {[*FLOATS][-1]}", partial(through, openvino.compile_model(model, "CPU"))
+    yield f"OpenVINO {FLOAT}", partial(through, openvino.compile_model(model, "CPU"))
     data = nncf.Dataset([{"ids": ids.numpy(), "mask": mask.numpy()} for ids, mask in padded(samples, 1)])
     model = nncf.quantize(model, data, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples))
     yield "OpenVINO int8, calibrated by NNCF", partial(through, openvino.compile_model(model, "CPU"))
@@ -92,12 +93,11 @@ def batched(runtime: Runtime, texts: list[list[int]]) -> Callable[[], list[Tenso
     return partial(run, texts, min(sizes, key=lambda size: median(partial(run, some, size), 1)))
 
 
-def products_alone(precision: str, tokens: int) -> float:
-    """Seconds for nothing but bert-base's linear layers: the hardware's limit."""
-    dtype = FLOATS.get(precision, torch.int8)
-    x, weight = (torch.ones(rows, 768, device=DEVICE, dtype=dtype) for rows in (2048, 3072))
+def products_alone(precision: str, tokens: int) -> Callable[[], object]:
+    """As much arithmetic as bert-base's linear layers, in one shape and with nothing between: the hardware's limit."""
+    x, weight = (torch.ones(rows, 768, device=DEVICE, dtype=TYPES[precision]) for rows in (2048, 3072))
     product = partial(torch._int_mm if precision == "int8" else torch.mm, x, weight.T)
-    return min(seconds(product) for _ in range(50)) * 3 * 12 * tokens / len(x)
+    return lambda: [product().shape for _ in range(round(3 * 12 * tokens / len(x)))]
 
 
 @torch.no_grad()
@@ -108,45 +108,39 @@ def forward() -> None:
         for documents in (GUTBRAINIE.load("dev"), GUTBRAINIE.load("gold")[:16])
     )
 
-    def ways() -> Iterator[tuple[str, Callable[[], list[Tensor]]]]:
-        for precision in [*FLOATS, *["int8"] * has_int8(DEVICE)]:
-            task = Task(Backbone(*pretrained.load(BERT)[:2], 512), Schema(()), None).place(precision, frozen=True)
-            yield f"{precision}, ours", partial(task.backbone.encode, [Pass(text) for text in texts])
-            print(
-                f"| {precision} products alone | {len(texts) / products_alone(precision, sum(map(len, texts))):.1f} | |"
-            )
-        yield from ((name, batched(runtime, texts)) for name, runtime in in_transformers(BERT))
-        with tempfile.TemporaryDirectory() as folder:
-            for name, runtime in in_runtimes(folder, samples) if DEVICE.type == "cpu" else []:
-                yield name, batched(runtime, texts)
+    def ours(precision: str) -> Callable[[], list[Tensor]]:
+        task = Task(Backbone(*pretrained.load(BERT)[:2], 512), Schema(()), None).place(precision, frozen=True)
+        return partial(task.backbone.encode, [Pass(text) for text in texts])
 
-    print(f"{sum(map(len, texts))} tokens\n| bert-base | abstracts/s | error |\n| --- | --- | --- |")
-    exact = None
-    for name, work in ways():
-        states = torch.cat(work()).float()
-        exact = states if exact is None else exact
-        error = (states - exact).norm() / (exact - exact.mean(dim=0)).norm()
-        print(f"| {name} | {len(texts) / sorted(seconds(work) for _ in range(3))[1]:.1f} | {error:.3f} |", flush=True)
+    exact, works = torch.cat(ours("fp32")()), {f"ours {precision}": ours(precision) for precision in OURS}
+    with tempfile.TemporaryDirectory() as folder:
+        peers = [*in_transformers(BERT), *(in_runtimes(folder, samples) if DEVICE.type == "cpu" else [])]
+    works |= {name: batched(runtime, texts) for name, runtime in peers}
+    spread = (exact - exact.mean(dim=0)).norm()
+    errors = {name: f"{(torch.cat(work()) - exact).norm() / spread:.3f}" for name, work in works.items()}
+    works |= {f"{precision} products alone": products_alone(precision, len(exact)) for precision in OURS}
+    print(f"{len(exact)} tokens\n| bert-base | abstracts/s | error |\n| --- | --- | --- |")
+    for name, spent in in_rounds(works).items():
+        print(f"| {name} | {len(texts) / spent:.1f} | {errors.get(name, '')} |")
 
 
 @torch.no_grad()
 def extraction() -> None:
     dev = [replace(document, mentions=None, relations=None) for document in GUTBRAINIE.load("dev")]
     config = checkpoint.read_config(checkpoint.shipped())
+    name, layers = config["backbone"]["name"], config["encoder"]["layers"]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    texts = sorted(tokenizer([d.text for d in dev], truncation=True, max_length=512)["input_ids"], key=len)
+    works = {way: batched(runtime, texts) for way, runtime in in_transformers(name, num_hidden_layers=layers)}
     with tempfile.TemporaryDirectory() as folder:
         zoo.write(dev, source := f"{folder}/in.jsonl")
 
         def whole(pipeline: zoo.Pipeline) -> None:
             zoo.write(pipeline.stream(zoo.read(source)), f"{folder}/out.jsonl")
 
-        for precision in [*FLOATS, *["int8"] * has_int8(DEVICE)]:
-            spent = median(partial(whole, zoo.Pipeline.load(precision=precision)))
-            print(f"ours in {precision}, file to file: {len(dev) / spent:.1f} abstracts/s", flush=True)
-    name, layers = config["backbone"]["name"], config["encoder"]["layers"]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    texts = sorted(tokenizer([d.text for d in dev], truncation=True, max_length=512)["input_ids"], key=len)
-    for way, runtime in in_transformers(name, num_hidden_layers=layers):
-        print(f"{way}, {layers} layers, first 512 tokens: {len(dev) / median(batched(runtime, texts)):.1f} abstracts/s")
+        works |= {f"ours {each}, file to file": partial(whole, zoo.Pipeline.load(precision=each)) for each in OURS}
+        for way, spent in in_rounds(works).items():
+            print(f"{way}: {len(dev) / spent:.1f} abstracts/s")
 
 
 if __name__ == "__main__":

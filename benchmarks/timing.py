@@ -3,12 +3,14 @@
 import os
 import platform
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from tqdm import tqdm
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -21,7 +23,13 @@ def seconds(work: Callable[[], Any]) -> float:
 
 def median(work: Callable[[], Any], runs: int = 3) -> float:
     """Seconds, after one run to warm up."""
-    return sorted([seconds(work) for _ in range(runs + 1)][1:])[runs // 2]
+    return statistics.median([seconds(work) for _ in range(runs + 1)][1:])
+
+
+def in_rounds(works: dict[str, Callable[[], Any]], rounds: int = 5) -> dict[str, float]:
+    """Each one's median seconds, after a round to warm up. They take turns, so a shared machine slows all alike."""
+    spent = [[seconds(work) for work in works.values()] for _ in tqdm(range(rounds + 1), "rounds", leave=False)]
+    return dict(zip(works, map(statistics.median, zip(*spent[1:], strict=True)), strict=True))
 
 
 def peak() -> float:

@@ -1,4 +1,4 @@
-"""The docs' commands run, with the debug preset and small stand-ins for the files that they name; and their links hold."""
+"""The docs' links hold, and their commands run: with the debug preset, on small stand-ins for the files they name."""
 
 import re
 import shutil

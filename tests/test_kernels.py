@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from zoo import Pipeline, ZooError, kernels, tasks
 from zoo.corpora import EXAMPLES
@@ -94,6 +95,17 @@ def test_a_kernel_is_checked_once_and_a_faulty_one_is_not_used(fault, monkeypatc
         for _ in range(2):
             torch.testing.assert_close(checked(*arguments), atlop.grouped_bilinear(*arguments), atol=1e-4, rtol=1e-4)
     assert (len(calls), caplog.text.count("using the reference")) == ((1, 1) if fault else (3, 0))
+
+
+def test_the_first_check_may_fall_within_activation_checkpointing(caplog):
+    pytest.importorskip("triton")
+    qkv = torch.randn(9, 3, 2, 16, device=DEVICE, requires_grad=True)
+    gradients = []
+    for attention in (encoder.flat_attention, Checked("attention", encoder.flat_attention)):
+        out = checkpoint(attention, qkv, [4, 5], [0, 2], 0.0, use_reentrant=False)
+        gradients += torch.autograd.grad(out.square().sum(), qkv)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+    assert "using the reference" not in caplog.text
 
 
 def test_atlop_predicts_the_same_through_the_checked_kernels(trained, caplog):
