@@ -14,6 +14,7 @@ from zoo.cli import main
 from zoo.training.recipes import MODELS
 
 torch.set_num_threads(1)  # the models are tiny
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # and so are those of the processes that tests start
 os.environ.setdefault("TRITON_INTERPRET", str(int(not torch.cuda.is_available())))
 DATA = os.environ.get("ZOO_DATA") and Path(os.environ["ZOO_DATA"]).resolve()
 
