@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from zoo.document import Document
 from zoo.errors import ZooError
+from zoo.text.values import squashed
 
 LABELS = ("included", "label_included", "label", "LB")  # the last is RIS's
 LABEL_FIELD = "label_field"  # in a document's `extra`: the field that the user named
@@ -24,16 +25,12 @@ class Verdict(NamedTuple):
     sentences: list[tuple[int, int]]
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def fields(document: Document) -> dict[str, Any]:
     """By name, without case or punctuation. A RIS note such as "included: yes" is a field too."""
     own = document.original.fields if document.original else []
     notes = [(found[1], found[2]) for tag, v in own if tag == "N1" and (found := re.fullmatch(r"([\w ]+)[:=](.*)", v))]
     notes += [("included", found[1]) for _, v in own if (found := re.fullmatch(r"ASReview_((?:ir)?relevant)", v))]
-    return {_key(name): v for name, v in [*notes, *document.metadata.items(), *own, *document.extra.items()]}
+    return {squashed(name): v for name, v in [*notes, *document.metadata.items(), *own, *document.extra.items()]}
 
 
 def label_of(document: Document) -> bool | None:
@@ -41,7 +38,7 @@ def label_of(document: Document) -> bool | None:
     own, named = fields(document), document.extra.get(LABEL_FIELD)
     found: dict[str, bool] = {}
     for name in [str(named)] if named else LABELS:
-        value = re.sub(r"[.,]0+$", "", str(own.get(_key(name))).strip().lower())
+        value = re.sub(r"[.,]0+$", "", str(own.get(squashed(name))).strip().lower())
         if value not in (*_YES, *_NO, *_BLANK):
             raise ZooError(
                 f"record {document.id}: {name} is {value[:40]!r}; use 1/0, yes/no or include/exclude, "
@@ -59,7 +56,7 @@ def labelled_in(documents: Iterable[Document], name: str | None) -> Iterator[Doc
     for document in documents:
         seen |= dict.fromkeys(fields(document)) if name else {}
         yield replace(document, extra=document.extra | {LABEL_FIELD: name}) if name else document
-    if name and _key(name) not in seen:
+    if name and squashed(name) not in seen:
         raise ZooError(f"--label {name}: no record has such a field, only {', '.join(seen)[:300] or 'its text'}")
 
 
@@ -83,7 +80,7 @@ def verdict_of(document: Document) -> Verdict | None:
 def stated_verdict(document: Document) -> Verdict | None:
     """That, or what our ranked CSV or RIS says."""
     own = fields(document)
-    for prefix in () if verdict_of(document) else (_key(OURS) * times for times in reversed(range(9))):
+    for prefix in () if verdict_of(document) else (squashed(OURS) * times for times in reversed(range(9))):
         score, decision = (str(own.get(prefix + key)).strip().lower() for key in ("score", "decision"))
         if decision in DECISIONS and re.fullmatch(r"\d+([.,]\d*)?(e-\d+)?", score):
             return Verdict(float(score.replace(",", ".")), decision == "include", [])
@@ -93,11 +90,6 @@ def stated_verdict(document: Document) -> Verdict | None:
 def ranked(documents: Iterable[Document]) -> list[Document]:
     """The highest score first. Ties stay in order, and those with no verdict come last."""
     return sorted(documents, key=lambda d: -verdict.score if (verdict := verdict_of(d)) else math.inf)
-
-
-def wording(text: str) -> str:
-    """What every export keeps of a text."""
-    return _key(text)
 
 
 def duplicates(documents: Sequence[Document]) -> list[int]:
@@ -111,8 +103,8 @@ def duplicates(documents: Sequence[Document]) -> list[int]:
         return index
 
     for index, document in enumerate(documents):
-        title = wording("".join(document.text[s.start : s.end] for s in document.segments if s.name == "title"))
-        keys = [("text", wording(document.text)), ("title", title if len(title) >= 20 else "")]
+        title = squashed("".join(document.text[s.start : s.end] for s in document.segments if s.name == "title"))
+        keys = [("text", squashed(document.text)), ("title", title if len(title) >= 20 else "")]
         keys += [(name, str(document.metadata.get(name) or "").lower()) for name in ("pmid", "doi")]
         for key in [key for key in keys if key[1]]:
             ours, theirs = root(index), root(first.setdefault(key, index))

@@ -1,11 +1,9 @@
 """BioNNE's English nested entities, as in its relation task (NEREL-BIO: Loukachevitch et al., 2023)."""
 
-import io
 import re
-import tarfile
 from pathlib import Path
 
-from zoo.corpora.corpus import Corpus, File, download, unpacking
+from zoo.corpora.corpus import Corpus, File, download, packed, unpacked
 from zoo.progress import progress
 
 TEXTS = File("bionne-r/texts.tar.gz", "", "e33abc063ccdfbb64ac49083da71efcaa2921b50e00d18d24303e43665b441b5")
@@ -29,18 +27,13 @@ class _BioNne(Corpus):
     def gather(self, file: File) -> bytes:
         if file != TEXTS:
             return super().gather(file)
-        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
-            for name in progress("texts", None, "text", iterable=self._names()):
-                content = download(f"{self.origin}/{name}", name)
-                (member := tarfile.TarInfo(name)).size = len(content)
-                archive.addfile(member, io.BytesIO(content))
-        return packed.getvalue()
+        names = progress("texts", None, "text", iterable=self._names())
+        return packed({name: download(f"{self.origin}/{name}", name) for name in names}, "w:gz")
 
     def content(self, path: Path) -> bytes:
         if path.name != Path(TEXTS.name).name:
             return super().content(path)
-        with unpacking(path), tarfile.open(path) as archive:
-            texts = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+        texts = unpacked(path)
         return b"\n".join(texts.get(name, b"") for name in self._names())
 
 

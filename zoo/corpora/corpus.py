@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import http.client
+import io
 import logging
 import lzma
 import os
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from tqdm import tqdm
 
@@ -123,6 +125,20 @@ def unpacking(place: object) -> Iterator[None]:
         yield
     except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError) as error:
         raise ZooError(f"{place}: cannot unpack: {first_line(error)}") from error
+
+
+def packed(members: dict[str, bytes], mode: Literal["w:gz", "w:xz"]) -> bytes:
+    """A tar archive of these files."""
+    with tarfile.open(fileobj=(whole := io.BytesIO()), mode=mode) as archive:
+        for name, content in members.items():
+            (member := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return whole.getvalue()
+
+
+def unpacked(path: Path) -> dict[str, bytes]:
+    with unpacking(path), tarfile.open(path) as archive:
+        return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
 
 
 def download(url: str, name: str) -> bytes:

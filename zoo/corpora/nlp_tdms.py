@@ -1,9 +1,7 @@
 """NLP-TDMS (Hou et al., ACL 2019; Apache-2.0): the results whose score is a table cell, in a split of our own."""
 
-import io
 import random
 import re
-import tarfile
 import tempfile
 import urllib.error
 from dataclasses import replace
@@ -11,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from zoo import formats
-from zoo.corpora.corpus import Converted, File, download, unpacking
+from zoo.corpora.corpus import Converted, File, download, packed, unpacked
 from zoo.document import Document, Query
 from zoo.errors import ZooError
 from zoo.files import parse_json, write_files
@@ -38,14 +36,9 @@ def _results(members: dict[str, bytes]) -> dict[str, list[Query]]:
     return {paper: found for paper in sorted(listed) if (found := _in_tables(listed[paper], tables[paper]))}
 
 
-def _members(path: Path) -> dict[str, bytes]:
-    with unpacking(path), tarfile.open(path) as archive:
-        return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
-
-
 class _NlpTdms(Converted):
     def load(self, split: str) -> list[Document]:
-        members = _members(self.fetch(self.splits[split]))
+        members = unpacked(self.fetch(self.splits[split]))
         results = _results(members)
         works = sorted({SAME_WORK.get(paper, paper) for paper in results})
         random.Random(13).shuffle(works)
@@ -71,15 +64,11 @@ class _NlpTdms(Converted):
                     raise
         for paper in progress("texts", None, "paper", iterable=_results(members)):
             get(tdms.TEXT.format(paper))
-        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:xz") as archive:
-            for name, content in members.items():
-                (member := tarfile.TarInfo(name)).size = len(content)
-                archive.addfile(member, io.BytesIO(content))
-        return packed.getvalue()
+        return packed(members, "w:xz")
 
     def content(self, path: Path) -> bytes:
         """The results, tables and texts of the papers that are used."""
-        members, parts = _members(path), []
+        members, parts = unpacked(path), []
         for paper, queries in _results(members).items():
             parts += ["#".join([*query.elements, *(query.gold or [])]).encode() for query in queries]
             parts += [members.get(name.format(paper), b"") for name in (tdms.TABLES, tdms.TEXT)]

@@ -11,6 +11,7 @@ from zoo import studies
 from zoo.document import Document
 from zoo.formats import losses
 from zoo.formats.csv_tables import inert
+from zoo.text.values import squashed
 
 _COLUMNS = ("rank", "score", "decision", "sentences")
 _TAGS = {"id": "ID", "title": "TI", "abstract": "AB", "year": "PY", "journal": "JO", "doi": "DO", "pmid": "PM"}
@@ -56,8 +57,8 @@ def write_table(documents: Iterable[Document], file: IO[str], delimiter: str = "
     ranked = studies.ranked(documents)
     rows = [_cells(document) for document in ranked]
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    prefix, taken = "", {studies.wording(name) for name, _ in columns}
-    while any(studies.wording(prefix + name) in taken for name in _COLUMNS):
+    prefix, taken = "", {squashed(name) for name, _ in columns}
+    while any(squashed(prefix + name) in taken for name in _COLUMNS):
         prefix += studies.OURS
     writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow([*(inert(name) for name, _ in columns), *(prefix + name for name in _COLUMNS)])

@@ -1,4 +1,4 @@
-"""Exact inner-product search over the concepts' texts, with FAISS."""
+"""The dual encoder's index, kept in its checkpoint: exact inner-product search over the concepts' texts."""
 
 import json
 from collections.abc import Callable

@@ -14,6 +14,7 @@ from zoo.formats import bionne, gutbrainie, queries, submission
 from zoo.formats.source import Source
 from zoo.metrics import explanation, linking, official, ranking, screening
 from zoo.metrics.scores import score
+from zoo.text.values import squashed
 
 PROTOCOLS = ("exact", "gutbrainie")
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ def _annotations(
     questioned = [d for d in documents.values() if any(query.gold for query in d.queries or [])]
     if not tasks and not questioned:
         names = {name for document in documents.values() for name in studies.fields(document)}
-        if names & {*map(studies.wording, studies.LABELS)}:
+        if names & {*map(squashed, studies.LABELS)}:
             raise ZooError(f"{predictions}: has no screener's scores, and {gold} has no labels of another kind")
         raise ZooError(f"{gold}: has no labels to score against")
 

@@ -10,6 +10,7 @@ from zoo import studies
 from zoo.document import Document
 from zoo.errors import ZooError
 from zoo.metrics.scores import Scores, prf
+from zoo.text.values import squashed
 
 RECALL = 0.95
 log = logging.getLogger(__name__)
@@ -45,8 +46,8 @@ def score(predicted: Sequence[Document], gold: Sequence[Document]) -> dict[str, 
         raise ZooError(
             f"all {len(labels)} labelled records are {studies.DECISIONS[labels[0]]}d; scores need both kinds"
         )
-    verdicts = {studies.wording(document.text): studies.stated_verdict(document) for document in predicted}
-    found = [verdicts.get(studies.wording(document.text)) for document, _ in labelled]
+    verdicts = {squashed(document.text): studies.stated_verdict(document) for document in predicted}
+    found = [verdicts.get(squashed(document.text)) for document, _ in labelled]
     if not any(found):
         raise ZooError("no labelled record has the text of a scored one")
     if len(labels) < len(gold):

@@ -94,9 +94,8 @@ class Backbone(nn.Module):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
                 out = self.encoder(ids, lengths, positions, types, [one.markers for one in batch], self.markers)
             flat = torch.cat([part.flatten(1).float() for part in out], dim=1) if attention else out.hidden.float()
-            states.update(
-                zip(indices, (then(flat) if then else flat).split(lengths), strict=False)
-            )  # all but the filler
+            parts = (then(flat) if then else flat).split(lengths)
+            states.update(zip(indices, parts, strict=False))  # all but the filler
         return [states[index] for index in range(len(passes))]
 
     def read(self, texts: Sequence[list[int]], attention: bool = False, then: Step | None = None) -> list[Tensor]:

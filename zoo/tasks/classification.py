@@ -49,9 +49,8 @@ class ClassifierTask(Task):
         boundaries: bool = True  # read [/E1] and the span's end tokens as well as [E1]
         random_negatives: float = 0.25  # for each gold mention
         near_negatives: float = 0.75
-        extractors: tuple[
-            str, ...
-        ] = ()  # their mistakes on documents new to them are negatives; the last one gives dev
+        # Their mistakes on documents new to them are negatives; the last one gives dev.
+        extractors: tuple[str, ...] = ()
         tune_threshold: bool = True
 
     def __init__(self, backbone: Backbone, schema: Schema, options: Options):

@@ -240,12 +240,8 @@ class HybridTask(Task):
         return results[self.tuned["min_score"]]
 
     def files(self) -> dict[str, bytes]:
-        stored: dict[str, object] = {
-            "names": self.concepts,
-            "alternatives": self.concepts.alternatives,
-            "types": self.concepts.types,
-        }
-        stored["aliases"] = self.aliases
+        names = self.concepts
+        stored = {"names": names, "alternatives": names.alternatives, "types": names.types, "aliases": self.aliases}
         return {VOCABULARY: json.dumps(stored).encode()}
 
     def restore(self, folder: Path) -> None:

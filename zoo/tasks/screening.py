@@ -60,6 +60,10 @@ def _terms(sentence: str) -> Tensor:
     return torch.tensor(sorted({zlib.crc32(t.encode(errors="replace")) % BUCKETS for t in terms}), dtype=torch.long)
 
 
+def _mixed(views: list[Tensor], share: float) -> Tensor:
+    return share * views[0] + (1 - share) * views[-1]
+
+
 class SentenceTask(Task):
     name = "sentence-screener"
     method: ClassVar[Any] = sentence_screener
@@ -182,9 +186,6 @@ class SentenceTask(Task):
         squares = sum(PENALTIES.get(name, 0) * weight.square().sum() for name, weight in own.items())
         return loss + self.options.frozen * self.options.penalty * squares / (2 * len(self.bags) * self.members)
 
-    def _mixed(self, views: list[Tensor], share: float) -> Tensor:
-        return share * views[0] + (1 - share) * views[-1]
-
     def validate(self, dev: list[Document]) -> Scores:
         """With no dev set, each study is scored by the members that did not learn from it."""
         bags = self.dev or [bag for bag in self.bags if bag.teaches is not None and not bag.teaches.all()]
@@ -193,7 +194,7 @@ class SentenceTask(Task):
         found, labels = [*map(self._sentences, batches)], [bag.included for bag in bags]
 
         def scores(share: float) -> list[float]:
-            p = torch.cat([self.method.probabilities(self._mixed(views, share), *rest) for views, *rest in found]).cpu()
+            p = torch.cat([self.method.probabilities(_mixed(views, share), *rest) for views, *rest in found]).cpu()
             return [round(score, 6) for score in ((p * unseen).sum(dim=1) / unseen.sum(dim=1)).tolist()]
 
         share = max(SHARES if self.options.words else [1.0], key=lambda s: screening.roc_auc(scores(s), labels))
@@ -212,7 +213,7 @@ class SentenceTask(Task):
     def predict(self, documents: list[Document]) -> list[Document]:
         bags = self._bags(documents)
         views, weights, study = self._sentences(bags)
-        logits = self._mixed(views, self.tuned["encoder_share"])
+        logits = _mixed(views, self.tuned["encoder_share"])
         scores = self.method.probabilities(logits, weights, study).mean(dim=1).tolist()
         parts = (weights * logits.sigmoid()).mean(dim=1).split([len(bag.ids) for bag in bags])
         results = []

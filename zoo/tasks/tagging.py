@@ -39,11 +39,8 @@ def word_labels(document: Document, words: Words, notes: Counter[str]) -> dict[t
             notes["training mentions left out, as they hold no word"] += 1
         elif labels.setdefault(span, mention.label) != mention.label:
             notes["training mentions left out, as their words have another label too"] += 1
-        else:
-            notes["training mentions moved to word boundaries"] += words.characters(*span) != (
-                mention.start,
-                mention.end,
-            )
+        elif words.characters(*span) != (mention.start, mention.end):
+            notes["training mentions moved to word boundaries"] += 1
     return labels
 
 

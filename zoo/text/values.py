@@ -24,7 +24,7 @@ def number_in(text: str) -> float | None:
 
 
 def squashed(text: str) -> str:
-    """Its letters and digits, of any script, in lower case."""
+    """Its letters and digits, of any script, in lower case: what every export keeps of a text."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -93,10 +93,7 @@ _TAGGING: dict[str, Row] = {
     "finetune": {"splits": EXPERT, "epochs": 3, "learning_rate": 5e-5, "head_learning_rate": 4e-4},
 }
 _ROBERTA: Row = {"backbone": "FacebookAI/roberta-base", "layers": 8, "rank": 32}
-_ONEPASS: Row = _ROBERTA | {
-    "batch_tokens": 900,
-    "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug"),
-}
+_ONEPASS: Row = _ROBERTA | {"batch_tokens": 900, "borrow": ("bc5cdr:Disease:DDF", "bc5cdr:Chemical:drug")}
 _SENTENCES = "sentence-transformers/all-MiniLM-L6-v2"
 _RESEL: Row = {"head_learning_rate": 2e-2, "weight_decay": 0.0}
 _SCREENER = Model(
@@ -165,8 +162,7 @@ MODELS = {
         {
             "pretrain": _ONEPASS | {"splits": NOISY + EXPERT, "epochs": 1, "learning_rate": 4e-4},
             "finetune": _ONEPASS
-            | {"epochs": 3, "learning_rate": 2.5e-4, "head_learning_rate": 3e-4, "swap": 0.25}
-            | {"average": 0.5},
+            | {"epochs": 3, "learning_rate": 2.5e-4, "head_learning_rate": 3e-4, "swap": 0.25, "average": 0.5},
         },
         {},
         debug_preset={"epochs": 5, "size": 32, "group_size": 8, "borrow": ()},

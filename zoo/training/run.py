@@ -177,12 +177,11 @@ def _prepared(request: Request, stage: Stage, init: str | None) -> tuple[Task, R
     task.place(recipe.precision, kernels=request.kernels)
     recipe = recipe if whole else replace(recipe, average=0.0)  # a new head's first weights are noise
     dev = f" and {len(documents.dev)} dev" * bool(documents.dev)
+    processes = f", in {ranks.count()} processes" * (ranks.count() > 1)
     log.info(
         f"{task.name} {stage.name}: {len(documents.train)} training{dev} documents, "
         f"from {init or recipe.backbone} ({len(task.backbone.encoder.layers)} layers), "
-        f"on {task.backbone.device} in {task.backbone.precision}"
-        + f", in {ranks.count()} processes"
-        * (ranks.count() > 1)
+        f"on {task.backbone.device} in {task.backbone.precision}{processes}"
     )
     stage.folder.mkdir(parents=True, exist_ok=True)
     task.trained_on |= {digest(document) for document in documents.train}
