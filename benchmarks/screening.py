@@ -3,6 +3,7 @@
 python benchmarks/screening.py protocol    # EQ-5D's 200 studies, 70/30, five seeds, with and without enrichment
 python benchmarks/screening.py files       # train on the first EQ-5D file, and score the second
 python benchmarks/screening.py cohen       # five folds of each review
+python benchmarks/screening.py recipes     # frozen, low-rank and whole encoders, on five folds of the first EQ-5D file
 """
 
 import argparse
@@ -27,6 +28,14 @@ from zoo.training import run
 
 Documents = list[zoo.Document]
 COLUMNS = ("roc_auc", "wss@95", "precision", "recall", "f1")
+TUNED = "tagger=none frozen=false words=false epochs=6 batch_size=4 head_learning_rate=1e-3"
+VARIANTS = {
+    "protocol": ["tagger=shipped", "tagger=none"],
+    "files": ["tagger=shipped"],
+    "cohen": ["tagger=shipped"],
+    "recipes": ["tagger=none", "tagger=none words=false"]
+    + [f"{TUNED} rank=8 learning_rate=5e-4", f"{TUNED} learning_rate=5e-5"],
+}
 
 
 def remember_bags() -> None:
@@ -73,22 +82,24 @@ def splits(name: str) -> Iterator[tuple[str, Documents, Documents]]:
         yield "EQ-5D", EQ5D.load("train"), EQ5D.load("test")
     for seed in range(5 if name == "protocol" else 0):
         yield "EQ-5D", *parts(EQ5D.load("train") + EQ5D.load("test"), seed, 10, {0, 1, 2})
+    for fold in range(5 if name == "recipes" else 0):
+        yield "EQ-5D", *parts(EQ5D.load("train"), 0, 5, {fold})
     for review in COHEN2006.splits if name == "cohen" else []:
         yield from ((review, *parts(COHEN2006.load(review), 0, 5, {fold})) for fold in range(5))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="+", choices=["protocol", "files", "cohen"])
+    parser.add_argument("names", nargs="+", choices=VARIANTS)
     logging.disable(logging.WARNING)
     remember_bags()
     for name in parser.parse_args().names:
         rows = defaultdict(list)
         for seed, (data, train, test) in enumerate(splits(name)):
             for model in ("sentence-screener", "mil-screener"):
-                for tagger in ("shipped", "none") if name == "protocol" else ("shipped",):
-                    settings = f"tagger={tagger}", f"seed={seed % 5}"
-                    rows[f"{data}: {model}, tagger {tagger}"].append(ours(model, train, test, *settings))
+                for variant in VARIANTS[name]:
+                    settings = *variant.split(), f"seed={seed % 5}"
+                    rows[f"{data}: {model}, {variant}"].append(ours(model, train, test, *settings))
             rows[f"{data}: TF-IDF"].append(tfidf(train, test))
             rows[f"{data}: include all"].append(measures([1] * len(test), [True] * len(test), labels_of(test)))
         print(f"\n| {name} | {' | '.join(COLUMNS)} |\n|{' --- |' * (len(COLUMNS) + 1)}")
