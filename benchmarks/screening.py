@@ -96,7 +96,7 @@ def main() -> None:
     for name in parser.parse_args().names:
         rows = defaultdict(list)
         for seed, (data, train, test) in enumerate(splits(name)):
-            for model in ("sentence-screener", "mil-screener"):
+            for model in ["sentence-screener"] + ["mil-screener"] * (name != "recipes"):
                 for variant in VARIANTS[name]:
                     settings = *variant.split(), f"seed={seed % 5}"
                     rows[f"{data}: {model}, {variant}"].append(ours(model, train, test, *settings))
