@@ -60,7 +60,7 @@ def test_the_commands_run(page, trained, cases, run, monkeypatch):
     monkeypatch.setattr(checkpoint, "shipped", lambda: trained["onepass"])
     printed = subprocess.run(["bash", "-c", SHELL + SCRIPTS[page]], capture_output=True, text=True, check=True).stdout
     for line in dict.fromkeys(printed.splitlines()):
-        line = re.sub(rf"--data\t({'|'.join(CORPORA)})\t", "", line)
+        line = re.sub(rf"--data\t({'|'.join(CORPORA)})\t|--backbone\t\S+\t", "", line)
         line = re.sub(rf"\t({'|'.join(CORPORA)}):dev\t", "\texamples:dev\t", line)
         argv = line.split("\t")[:-1]
         if argv[0] == "train":
