@@ -11,7 +11,7 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
-from timing import hardware, peak, seconds
+from timing import hardware, median, peak, seconds
 
 from zoo.linking.index import Entry
 from zoo.linking.lexicon import Lexicon
@@ -49,7 +49,7 @@ def main() -> None:
     names, texts = lexicon.names, [" ".join(rng.choices(words, k=3)) for _ in range(QUERIES)]
     print(f"{hardware()}; built in {seconds(lambda: lexicon.index(embed)):.0f} s")
     queries = vectors(len(names) + np.arange(QUERIES), np.random.default_rng(1).integers(len(names) // 4, size=QUERIES))
-    spent = seconds(lambda: [lexicon.search([t], y[None], 50, True) for t, y in zip(texts, queries, strict=True)])
+    spent = median(lambda: [lexicon.search([t], y[None], 50, True) for t, y in zip(texts, queries, strict=True)])
     print(
         f"{1000 * spent / QUERIES:.2f} ms a mention, by vectors and trigrams, with similarities; peak {peak():.2f} GB"
     )

@@ -15,7 +15,7 @@ from statistics import fmean
 import regex
 import torch
 from accuracy import table
-from timing import hardware, median
+from timing import hardware, in_rounds, median
 
 from zoo import Document, Mention, tasks
 from zoo.corpora import CORPORA
@@ -68,10 +68,13 @@ def ceilings(task: SpanStructTask, gold: list[Document]) -> list[float]:
 
 @torch.inference_mode()
 def timed(task: Task, documents: list[Document]) -> None:
-    ids = [task.backbone.tokenizer.split(document.text).ids for document in documents]
-    encoder, whole = median(lambda: task.backbone.read(ids)), median(lambda: task.predict(documents))
-    print(f"{task.backbone.precision}: encoder {1000 * encoder / len(ids):.0f} ms a document, the rest adds", end=" ")
-    print(f"{1000 * (whole - encoder) / len(ids):.0f} ms, {whole / encoder - 1:.0%}")
+    def read() -> None:
+        task.backbone.read([task.backbone.tokenizer.split(document.text).ids for document in documents])
+
+    spent = in_rounds({"encoder": read, "whole": lambda: task.predict(documents)})
+    encoder, whole = (1000 * seconds / len(documents) for seconds in spent.values())
+    print(f"{task.backbone.precision}: tokens and encoder {encoder:.0f} ms a document; head and decoder add", end=" ")
+    print(f"{whole - encoder:.0f} ms, {whole / encoder - 1:.0%}")
 
 
 def main() -> None:

@@ -57,10 +57,13 @@ class NgramIndex:
         sizes = self.starts[grams + 1] - self.starts[grams]
         order = sizes.argsort(kind="stable")
         followed = order[sizes[order].cumsum() - sizes[order] < POSTINGS]
-        if not (lists := [self.rows[self.starts[g] : self.starts[g + 1]] for g in grams[followed]]):
-            return np.zeros(0, np.int32)
-        rows, which = np.unique(np.concatenate(lists), return_inverse=True)
-        scores = np.bincount(which, self._weights(grams[followed]).repeat(sizes[followed])) / self.norms[rows]
+        if not sizes[followed].any():
+            return np.zeros(0, np.int64)
+        keys = np.concatenate([self.rows[self.starts[g] : self.starts[g + 1]] for g in grams[followed]], dtype=np.int64)
+        keys = np.sort(keys << 32 | followed.repeat(sizes[followed]))  # a name, and a trigram that it shares
+        firsts = np.flatnonzero(np.diff(keys >> 32, prepend=-1) > 0)
+        rows = keys[firsts] >> 32
+        scores = np.add.reduceat(self._weights(grams)[keys & 0xFFFFFFFF], firsts) / self.norms[rows]
         near = np.flatnonzero(scores >= np.partition(scores, -k)[-k]) if len(rows) > k else np.arange(len(rows))
         return rows[near[(-scores[near]).argsort(kind="stable")[:k]]]
 
