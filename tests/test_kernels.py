@@ -16,9 +16,8 @@ from zoo.corpora import EXAMPLES
 from zoo.facts import facts
 from zoo.kernels import cpu_attention
 from zoo.kernels.checking import Checked, results
-from zoo.kernels.int8 import Int8Linear, quantise
+from zoo.kernels.int8 import Int8Linear
 from zoo.models import atlop, encoder
-from zoo.models.encoder import ACTIVATIONS, Encoder, EncoderConfig, Layer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16  # the interpreter's bf16 products are wrong
@@ -153,15 +152,3 @@ def test_the_flags(run, refused):
     assert "int8" in refused(*train, "--precision", "int8")
     with pytest.raises(ZooError, match="fp16"):
         Pipeline.load("out", precision="fp16")
-
-
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@torch.no_grad()
-def test_an_int8_layer_takes_the_plain_steps_and_spares_its_input(activation):
-    torch.manual_seed(0)
-    model = Encoder(EncoderConfig(50, 32, 1, 2, 64, 32, activation=activation)).eval()
-    quantise(model)
-    kept = (x := torch.randn(30, 32)).clone()
-    found = model.layers[0](x, [20, 10], [4, 0])
-    assert torch.equal(x, kept)
-    assert all(map(torch.equal, found, Layer.forward(model.layers[0], x, [20, 10], [4, 0])))

@@ -6,25 +6,22 @@ and a token's result does not depend on its batch.
     T  tokens     I  inputs     O  outputs
 """
 
-from collections.abc import Sequence
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 
-from zoo.models.encoder import ACTIVATIONS, Encoder, Layer
+from zoo.models.encoder import Encoder
 
 ROUNDER = 1.5 * 2**23  # added to a small float, it leaves the nearest integer in the lowest bits
 PROBE = 128  # tokens
 
 
 def _integers(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
-    """round(x / scale) + zero, in two passes over x, which is overwritten."""
-    return torch.addcmul(zero + ROUNDER, x, scale.reciprocal(), out=x).view(torch.int32).to(torch.int8)
+    """round(x / scale) + zero, in two passes over x."""
+    return torch.addcmul(zero + ROUNDER, x, scale.reciprocal()).view(torch.int32).to(torch.int8)
 
 
 def _symmetric(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Integers [T, I] and scales [T, 1], whose product is near x. It overwrites x."""
+    """Integers [T, I] and scales [T, 1], whose product is near x."""
     scale = torch.maximum(x.amax(dim=1, keepdim=True), -x.amin(dim=1, keepdim=True)).clamp_(min=1e-20) / 127
     return _integers(x, scale, x.new_zeros(())), scale
 
@@ -38,7 +35,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear, sample: Tensor | None = None, lopsided: bool = False):
         super().__init__()
-        weight, self.bias, self.smoothing = linear.weight.detach().clone(), linear.bias.detach(), None
+        weight, self.bias, self.smoothing = linear.weight.detach(), linear.bias.detach(), None
         if sample is not None:
             spread, mean = torch.std_mean(sample, dim=0)
             moved = (spread.clamp(min=1e-3) / weight.norm(dim=0).clamp(min=1e-3)).sqrt()  # [I]
@@ -46,11 +43,8 @@ class Int8Linear(nn.Module):
         self.weight, scale = _symmetric(weight)  # [O, I]
         self.scale, self.totals = scale.flatten(), self.weight.sum(dim=1).float() if lopsided else None  # [O]
 
-    def forward(self, x: Tensor, overwrite: bool = False) -> Tensor:
-        if self.smoothing:
-            x = torch.addcmul(self.smoothing[0], x, self.smoothing[1])
-        else:
-            x = x.to(torch.float32, copy=not overwrite)
+    def forward(self, x: Tensor) -> Tensor:
+        x = torch.addcmul(self.smoothing[0], x, self.smoothing[1]) if self.smoothing else x.float()
         if self.totals is None:
             integers, scale = _symmetric(x)
         else:
@@ -64,24 +58,6 @@ class Int8Linear(nn.Module):
         return torch.addcmul(self.bias, y.mul_(scale), self.scale, out=y)
 
 
-class Int8Layer(Layer):
-    """The same steps, with each result in the memory of the one before it."""
-
-    def __init__(self, layer: Layer, samples: dict[nn.Module, Tensor]):
-        nn.Module.__init__(self)
-        self.config, self.attention = layer.config, layer.attention
-        for name, child in layer.named_children():
-            if isinstance(child, nn.Linear):
-                child = Int8Linear(child, samples.get(child), lopsided=name == "down")
-            self.add_module(name, child)
-
-    def forward(self, x: Tensor, lengths: Sequence[int], markers: Sequence[int]) -> tuple[Tensor, Tensor]:
-        qkv = self.qkv(x).unflatten(1, (3, self.config.heads, -1))
-        x = self.attention_norm(self.out(self.attention(qkv, lengths, markers, 0.0), overwrite=True).add_(x))
-        activate = torch.ops.aten.gelu_ if self.config.activation == "gelu" else ACTIVATIONS[self.config.activation]
-        return self.output_norm(self.down(activate(self.up(x)), overwrite=True).add_(x)), qkv
-
-
 @torch.no_grad()
 def quantise(encoder: Encoder) -> None:
     """The outlying channels are the same for any text, so a fixed string of tokens finds them."""
@@ -91,5 +67,7 @@ def quantise(encoder: Encoder) -> None:
             linear.register_forward_pre_hook(lambda module, inputs: samples.__setitem__(module, inputs[0]))
     length = min(PROBE, encoder.config.max_positions)
     encoder((1000 + 64 * torch.arange(length)) % encoder.config.vocab_size, [length])
-    for number, layer in enumerate(encoder.layers):
-        encoder.layers[number] = Int8Layer(cast(Layer, layer), samples)
+    for layer in encoder.layers:
+        for name, child in list(layer.named_children()):
+            if isinstance(child, nn.Linear):
+                setattr(layer, name, Int8Linear(child, samples.get(child), lopsided=name == "down"))
