@@ -16,8 +16,8 @@ PACKAGE = Path(zoo.__file__).parent
 LAYERS = [  # a module imports from its own part, and from the layers before its own
     {"errors", "progress", "models"},
     {"document", "files", "kernels", "ranks"},
-    {"schema", "studies", "facts", "batching", "text"},
-    {"evidence", "components"},
+    {"schema", "facts", "batching", "text"},
+    {"evidence", "components", "studies"},
     {"graph"},
     {"report"},
     {"formats", "weights"},

@@ -198,7 +198,10 @@ def test_a_long_text_has_relations_to_its_end_and_each_once(pipeline):
 
 
 def test_min_score_leaves_out_relations_only(trained, pipeline, run, refused):
-    dev, flags = EXAMPLES.folder / "dev.jsonl", ["--checkpoint", trained["onepass"], "--min-score"]
+    dev, flags = (
+        EXAMPLES.folder / "dev.jsonl",
+        ["--checkpoint", trained["onepass"], "--precision", "fp32", "--min-score"],
+    )
     every = list(pipeline.stream(zoo.read(dev)))
     scores = sorted(relation.score for document in every for relation in document.relations)
     least = scores[len(scores) // 2]
